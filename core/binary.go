@@ -109,7 +109,9 @@ func (d *decoder) fail(err error) {
 	d.rest = nil
 }
 
-func (d *decoder) malformed() { d.fail(Errorf(CodeSyntax, "the binary data is cut short or malformed")) }
+func (d *decoder) malformed() {
+	d.fail(Errorf(CodeSyntax, "the binary data is cut short or malformed"))
+}
 
 func (d *decoder) finish() error {
 	if len(d.rest) > 0 {

@@ -52,10 +52,14 @@ func TooLarge(what, limit, setting string) error {
 }
 
 // EventTooLarge returns the refusal of an event of more than l.Event bytes.
-func (l Limits) EventTooLarge() error { return TooLarge("the event's size", "event", FormatSize(l.Event)) }
+func (l Limits) EventTooLarge() error {
+	return TooLarge("the event's size", "event", FormatSize(l.Event))
+}
 
 // TooDeep returns the refusal of a document nested more than l.Depth levels.
-func (l Limits) TooDeep() error { return TooLarge("the depth of nesting", "depth", strconv.Itoa(l.Depth)) }
+func (l Limits) TooDeep() error {
+	return TooLarge("the depth of nesting", "depth", strconv.Itoa(l.Depth))
+}
 
 // TooManyAttributes returns the refusal of an event with more than l.Attributes values.
 func (l Limits) TooManyAttributes() error {

@@ -1,0 +1,19 @@
+version: "2"
+run:
+  tests: true
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: var-naming
+        - name: receiver-naming
+        - name: indent-error-flow
+        - name: error-return
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
