@@ -1,0 +1,88 @@
+package parser
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// Document reads an XML document into the neutral tree, with a line and column on every element and
+// attribute. Of the limits it applies only the depth: the caller knows which size applies.
+func Document(name string, src []byte, limits core.Limits) (*core.Element, error) {
+	limits.Event = largestUnit
+	work := openWorkspace(bytes.NewReader(src), core.Input{Name: name, Limits: limits})
+	defer work.release()
+	t := &work.xml.xmlTree
+	if err := t.findRoot(); err != nil {
+		return nil, err
+	}
+	end, err := t.element(0, t.in.Limits.Depth-1, false)
+	if err != nil {
+		return nil, err
+	}
+	t.src = string(t.data[:end])
+	root, err := t.neutral(0)
+	if err != nil {
+		return nil, err
+	}
+	t.consume(end)
+	if err := t.consumeProlog(true); err != nil {
+		return nil, err
+	}
+	if !t.ended(0) {
+		return nil, t.expected(0, "nothing after the root element "+core.Quote(root.Name))
+	}
+	return root, nil
+}
+
+// RootTag returns the local name of the root element if head is the beginning of XML, and otherwise "".
+func RootTag(head []byte) string {
+	work := openWorkspace(bytes.NewReader(head), core.Input{})
+	defer work.release()
+	s := &work.xml.xmlScanner
+	if s.findRoot() != nil {
+		return ""
+	}
+	end, err := s.addName(xmlElement, 1, "a tag name")
+	if err != nil || s.ended(end) {
+		return ""
+	}
+	return string(s.data[s.nodes[0].local:end])
+}
+
+func (s *xmlScanner) findRoot() error {
+	s.detectCharset()
+	if err := s.consumeProlog(true); err != nil {
+		return err
+	}
+	if s.at(0) != '<' {
+		return s.expected(0, "an XML element")
+	}
+	return nil
+}
+
+func (t *xmlTree) neutral(element int) (*core.Element, error) {
+	node := &t.nodes[element]
+	e := &core.Element{Name: t.name(node), Text: t.textOf(element), Position: t.position(t.offset(node))}
+	for i, n := range t.inside(element) {
+		switch n.kind {
+		case xmlAttr:
+			e.Attrs = append(e.Attrs, core.Attr{Name: t.name(n), Value: t.value(n), Position: t.position(t.offset(n))})
+		case xmlSchemaType:
+			e.SchemaType = t.value(n)
+		case xmlElement:
+			child, err := t.neutral(i)
+			if err != nil {
+				return nil, err
+			}
+			e.Add(child)
+		}
+	}
+	folded := func(i int) string { return strings.ToLower(strings.ToUpper(e.Attrs[i].Name)) }
+	if i := firstRepeat(len(e.Attrs), folded); i >= 0 {
+		return nil, e.Attrs[i].Position.Errorf(core.CodeSyntax,
+			"the attribute %s is given twice (prefixes and letter case do not count)", core.Quote(e.Attrs[i].Name))
+	}
+	return e, nil
+}
