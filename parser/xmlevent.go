@@ -8,7 +8,7 @@ import (
 
 // event builds the event whose nodes have been scanned.
 func (x *xmlEvents) event() (*core.Event, error) {
-	x.values = 0
+	x.values, x.dotted = 0, 0
 	env := envelope{event: new(core.Event)}
 	if err := x.refuseText(0); err != nil {
 		return nil, err
@@ -158,11 +158,11 @@ func (x *xmlEvents) record(element int) error {
 	if err != nil {
 		return err
 	}
-	if len(name)*(len(x.pending)-mark) > x.in.Limits.Event {
-		return x.tooLarge()
-	}
 	for i := mark; i < len(x.pending); i++ {
 		x.pending[i].Name = name + "." + x.pending[i].Name
+		if x.dotted += len(x.pending[i].Name); x.dotted > x.in.Limits.Event { // a short text can spell very long names
+			return x.tooLarge()
+		}
 	}
 	x.pending = slices.Insert(x.pending, mark, core.Field{Name: name, Value: value})
 	return nil
@@ -172,14 +172,19 @@ func (x *xmlEvents) record(element int) error {
 func (x *xmlEvents) recordType(element, n *xmlNode) core.Type {
 	switch {
 	case element.hasChild:
-	case n.kind == xmlSchemaNil && !element.hasText && (x.value(n) == "true" || x.value(n) == "1"):
+	case n.kind == xmlSchemaNil && x.saysNil(element, n):
 		return core.TypeNull
 	case n.kind == xmlSchemaType, n.kind == xmlAttr && named(x.name(n), "type"):
-		if typ, err := core.ParseType(x.value(n)); err == nil {
+		if typ, err := parseType(x.value(n)); err == nil {
 			return typ
 		}
 	}
 	return core.TypeAbsent
+}
+
+// saysNil reports whether an element's xsi:nil is true, and no text gainsays it.
+func (t *xmlTree) saysNil(element, attr *xmlNode) bool {
+	return !element.hasText && (t.value(attr) == "true" || t.value(attr) == "1")
 }
 
 // leaf reads the text of the named attribute as a value of the type, which is TypeAbsent if none is given.

@@ -14,6 +14,7 @@ type xmlEvents struct {
 
 	pending []core.Field // of the event and the records that are being built
 	values  int          // in the event so far
+	dotted  int          // bytes of the dotted names made for it so far
 }
 
 // xmlWrapper is an open <events>, <message> or <publish>.
@@ -51,6 +52,8 @@ func (x *xmlEvents) Next() (*core.Event, error) {
 			err = x.end()
 		case x.ended(0):
 			err = x.unclosed(0, wrapper.name, wrapper.opened)
+		case x.at(0) == '&' && !outside:
+			err = x.consumeSpaceReference(wrapper)
 		case x.at(0) != '<':
 			err = x.expected(0, "<"+allowedInside[wrapper.role][0]+">")
 		case x.at(1) == '/' && outside:
@@ -64,6 +67,16 @@ func (x *xmlEvents) Next() (*core.Event, error) {
 			return e, err
 		}
 	}
+}
+
+// consumeSpaceReference drops white space between events that is written as a reference, such as &#13;.
+func (x *xmlEvents) consumeSpaceReference(wrapper xmlWrapper) error {
+	end, err := x.reference(0)
+	if err != nil || trimSpace(resolveReferences(view(x.data[:end]))) != "" {
+		return x.expected(0, "<"+allowedInside[wrapper.role][0]+">")
+	}
+	x.consume(end)
+	return nil
 }
 
 func (x *xmlEvents) leave(wrapper xmlWrapper) error {
@@ -116,9 +129,18 @@ func (x *xmlEvents) open(outerRole string, aliases int, empty bool) error {
 	if err := x.refuseParameters(0); err != nil || empty {
 		return err
 	}
+	const mostDeclared = 4 << 10 // every body inside may get a copy of them
+	namespaces, declared := x.namespacesOf(nil, 0), 0
+	for _, ns := range namespaces {
+		declared += len(ns.attr) + len(ns.uri)
+	}
+	if declared > mostDeclared {
+		return x.faultf(node, core.CodeTooLarge, "the namespace declarations of <%s> are over %s; declare them on the events that use them",
+			allowed[role], core.FormatSize(mostDeclared))
+	}
 	x.wrappers = append(x.wrappers, xmlWrapper{
 		name: x.src[node.name:node.nameEnd], role: allowed[role], opened: x.start, preserve: node.preserve,
-		namespaces: x.namespacesOf(nil, 0), aliases: aliases,
+		namespaces: namespaces, aliases: aliases,
 	})
 	return nil
 }
@@ -152,10 +174,8 @@ func (t *xmlTree) refuseText(element int) error {
 	}
 	for _, n := range t.inside(element) {
 		if n.kind != xmlElement && n.hasText {
-			if text := trimSpace(t.value(n)); text != "" {
-				return t.faultf(n, core.CodeBadStructure, "the text %s cannot stand directly inside this <%s>; put it in a tag",
-					core.Quote(text), strings.ToLower(t.name(&t.nodes[element])))
-			}
+			return t.faultf(n, core.CodeBadStructure, "the text %s cannot stand directly inside this <%s>; put it in a tag",
+				core.Quote(trimSpace(t.value(n))), strings.ToLower(t.name(&t.nodes[element])))
 		}
 	}
 	return nil

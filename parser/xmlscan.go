@@ -88,18 +88,28 @@ func (s *xmlScanner) startTag(i int, preserve bool) (end int, empty bool, err er
 
 // addName adds a node with the name at i, which may have a prefix.
 func (s *xmlScanner) addName(kind xmlKind, i int, wanted string) (int, error) {
-	local, end := i, s.nameEnd(i)
-	if end > i && s.at(end) == ':' {
-		local, wanted = end+1, "a name after the prefix"
-		end = s.nameEnd(local)
+	data := view(s.data)
+	local, end := i, i+span(data[min(i, len(data)):], className)
+	if end >= len(data) || data[end] == ':' || data[end] >= utf8.RuneSelf || byteClasses[data[i]]&classNameStart == 0 {
+		if end = s.nameEnd(i); end > i && s.at(end) == ':' { // it is not a plain ASCII name that is all here
+			local, wanted = end+1, "a name after the prefix"
+			end = s.nameEnd(local)
+		}
+		if end == local {
+			return 0, s.expected(end, wanted)
+		}
 	}
-	if end == local {
-		return 0, s.expected(end, wanted)
-	}
-	s.nodes = append(s.nodes, xmlNode{
-		kind: kind, name: int32(i), local: int32(local), nameEnd: int32(end), next: int32(len(s.nodes) + 1),
-	})
+	n := s.addNode(kind)
+	n.name, n.local, n.nameEnd = int32(i), int32(local), int32(end)
 	return end, nil
+}
+
+// addNode returns a node to be filled in where it lies, which is much faster than copying one there.
+func (s *xmlScanner) addNode(kind xmlKind) *xmlNode {
+	s.nodes = append(s.nodes, xmlNode{})
+	n := &s.nodes[len(s.nodes)-1]
+	n.kind, n.next = kind, int32(len(s.nodes))
+	return n
 }
 
 // nameEnd returns the end of the name without a colon that begins at start, or start if none does.
@@ -151,13 +161,13 @@ func (s *xmlScanner) attributeValue(n *xmlNode, open int) (i int, err error) {
 	}
 	for i = open + 1; err == nil; {
 		i = s.skip(i, classXMLValue)
-		switch c := s.at(i); {
-		case c == quote:
+		switch c := s.at(i); c {
+		case quote:
 			n.from, n.to = int32(open+1), int32(i)
 			return i + 1, nil
-		case c == '<':
+		case '<':
 			err = s.syntaxf(i, `an attribute's value cannot hold "<": write &lt;, or add the missing quotation mark`)
-		case c == '&':
+		case '&':
 			n.encoded = true
 			i, err = s.reference(i)
 		default:
@@ -171,6 +181,9 @@ func (s *xmlScanner) attributeValue(n *xmlNode, open int) (i int, err error) {
 // classifyAttributes refuses duplicates, marks the attributes that belong to XML itself, and returns whether
 // white space is preserved.
 func (s *xmlScanner) classifyAttributes(attrs []xmlNode, preserve bool) (bool, error) {
+	if len(attrs) == 1 && attrs[0].name == attrs[0].local && int(attrs[0].nameEnd-attrs[0].name) != len("xmlns") {
+		return preserve, nil // the usual case, such as a lone type
+	}
 	name := func(k int) string { return view(s.data[attrs[k].name:attrs[k].nameEnd]) }
 	if k := firstRepeat(len(attrs), name); k >= 0 {
 		return false, s.syntaxf(int(attrs[k].name), "the attribute %s is given twice", core.Quote(name(k)))
@@ -290,80 +303,4 @@ func (s *xmlScanner) unclosed(i int, name string, opened core.Position) error {
 		found = core.Quote(string(s.data[i:end]))
 	}
 	return s.syntaxf(i, "expected %s for the tag opened on line %d, found %s", core.Quote("</"+name+">"), opened.Line, found)
-}
-
-// text scans up to the next "<".
-func (s *xmlScanner) text(parent, start int) (i int, err error) {
-	visible := s.skip(start, classSpace)
-	n := xmlNode{kind: xmlText, hasText: s.at(visible) != '<'}
-	n.encoded = visible > start && bytes.IndexByte(s.data[start:visible], '\r') >= 0
-	for i = visible; err == nil; {
-		i = s.skip(i, classXMLText)
-		switch c := s.at(i); {
-		case c == '<':
-			s.addText(parent, n, start, i)
-			return i, nil
-		case c == '&':
-			n.encoded = true
-			i, err = s.reference(i)
-		case c == '>' && bytes.HasSuffix(s.data[start:i], []byte("]]")):
-			err = s.syntaxf(i-2, `text cannot hold "]]>": write ]]&gt;`)
-		case c == 0 && s.ended(i):
-			p := &s.nodes[parent]
-			err = s.unclosed(i, string(s.data[p.name:p.nameEnd]), s.position(int(p.name)))
-		default:
-			n.encoded = n.encoded || c == '\r'
-			i, err = s.character(i, "text")
-		}
-	}
-	return 0, err
-}
-
-func (s *xmlScanner) addText(parent int, n xmlNode, from, to int) {
-	n.from, n.to, n.next = int32(from), int32(to), int32(len(s.nodes)+1)
-	s.nodes[parent].hasText = s.nodes[parent].hasText || n.hasText
-	s.nodes = append(s.nodes, n)
-}
-
-func (s *xmlScanner) cdata(parent, i int) (int, error) {
-	const opening, closing = "<![CDATA[", "]]>"
-	if !s.has(i, opening) {
-		return 0, s.syntaxf(i, "expected %q", opening)
-	}
-	end, err := s.until(i+len(opening), closing)
-	if err != nil {
-		return 0, err
-	}
-	s.addText(parent, xmlNode{kind: xmlCDATA, hasText: true}, i+len(opening), end-len(closing))
-	return end, nil
-}
-
-// character checks that XML allows the character at i.
-func (s *xmlScanner) character(i int, wanted string) (int, error) {
-	r, size := s.runeAt(i)
-	if size == 0 {
-		return 0, s.expected(i, wanted)
-	}
-	if !isXMLChar(r) {
-		return 0, s.syntaxf(i, "XML does not allow the character %U", r)
-	}
-	return i + size, nil
-}
-
-func (s *xmlScanner) reference(i int) (int, error) {
-	end := i + 1
-	if s.at(end) == '#' {
-		end++
-	}
-	if end = s.skip(end, className); s.at(end) != ';' {
-		return 0, s.syntaxf(i, `"&" begins no reference here; write &amp;`)
-	}
-	name := view(s.data[i+1 : end])
-	if _, ok := resolveReference(name); ok {
-		return end + 1, nil
-	}
-	if s.at(i+1) == '#' {
-		return 0, s.syntaxf(i, "%s is not a character that XML allows", core.Quote("&"+name+";"))
-	}
-	return 0, s.syntaxf(i, "unknown entity %s; write the character itself or its number, as in &#233;", core.Quote("&"+name+";"))
 }

@@ -58,6 +58,9 @@ func (t *xmlTree) textOf(element int) string {
 	if !e.hasText && !e.preserve {
 		return ""
 	}
+	if last := &t.nodes[e.next-1]; last.kind == xmlText && last.from == e.from && !last.encoded && !e.preserve {
+		return trimSpace(t.src[last.from:last.to]) // the usual case: one plain run
+	}
 	var text string
 	var joined []byte
 	for _, n := range t.inside(element) {

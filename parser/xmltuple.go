@@ -14,15 +14,64 @@ type holder struct {
 	name    string
 	typ     core.Type
 	escaped bool
+	isNil   bool
 
 	nameAt, valueAt, schemaType *xmlNode
 	items, firstItem            int // the <value> children
 }
 
 func (x *xmlEvents) tuple(element int) (core.Field, error) {
+	if name, valueElement, typ := x.classicTuple(element); typ != core.TypeAbsent {
+		value, err := x.leaf(&x.nodes[valueElement], name, typ, x.textOf(valueElement))
+		return core.Field{Name: name, Value: value}, err
+	}
 	h := holder{element: element, isTuple: true}
 	value, err := x.held(&h)
 	return core.Field{Name: h.name, Value: value}, err
+}
+
+// classicTuple is a short cut for the original's <attribute><name>…</name><value type="…">…</value></attribute>.
+// For anything more or less, it returns no type.
+func (t *xmlTree) classicTuple(element int) (name string, valueElement int, typ core.Type) {
+	nodes := t.nodes
+	pastSpace := func(i int) int {
+		if i < len(nodes) && nodes[i].kind == xmlText && !nodes[i].hasText {
+			return i + 1
+		}
+		return i
+	}
+	holdsOnlyText := func(i, parameters int, tag string) bool {
+		return i < int(nodes[element].next) && nodes[i].kind == xmlElement && int(nodes[i].next) == i+parameters+2 &&
+			nodes[i+parameters+1].kind == xmlText && t.name(&nodes[i]) == tag
+	}
+	nameElement := pastSpace(element + 1)
+	valueElement = pastSpace(nameElement + 2)
+	if !holdsOnlyText(nameElement, 0, "name") || !holdsOnlyText(valueElement, 1, "value") ||
+		pastSpace(valueElement+3) < int(nodes[element].next) || nodes[nameElement].hasChild || nodes[valueElement].hasChild {
+		return "", 0, core.TypeAbsent
+	}
+	if n := &nodes[valueElement+1]; n.kind == xmlSchemaType || n.kind == xmlAttr && t.name(n) == "type" {
+		typ, _ = parseType(t.value(n))
+	}
+	return t.textOf(nameElement), valueElement, typ
+}
+
+// usualTypes spares the usual spellings the comparisons in any letter case that core.ParseType makes.
+var usualTypes = func() map[string]core.Type {
+	types := map[string]core.Type{}
+	for _, name := range []string{"String", "Int", "Long", "Float", "Double", "Bool", "Boolean", "Bytes", "HexBinary"} {
+		for _, spelling := range []string{strings.ToLower(name), "yancees" + name, "siena" + name} {
+			types[spelling], _ = core.ParseType(spelling)
+		}
+	}
+	return types
+}()
+
+func parseType(name string) (core.Type, error) {
+	if typ := usualTypes[name]; typ != core.TypeAbsent {
+		return typ, nil
+	}
+	return core.ParseType(name)
 }
 
 // held returns the value of a holder, whose name and type so far are those of the holder round it.
@@ -30,6 +79,9 @@ func (x *xmlEvents) held(h *holder) (value core.Value, err error) {
 	node := &x.nodes[h.element]
 	if err := x.takeApart(h); err != nil {
 		return value, err
+	}
+	if h.isNil && h.items == 0 && h.valueAt == nil && h.typ != core.TypeRecord {
+		h.typ = core.TypeNull
 	}
 	if h.typ == core.TypeRecord || h.typ == core.TypeList || h.items > 0 {
 		return x.nested(h)
@@ -61,6 +113,8 @@ func (x *xmlEvents) takeApart(h *holder) (err error) {
 			err = x.holderChild(h, i)
 		case xmlSchemaType:
 			h.schemaType = n
+		case xmlSchemaNil:
+			h.isNil = x.saysNil(&x.nodes[h.element], n)
 		}
 		if err != nil {
 			return err
@@ -143,7 +197,7 @@ func (x *xmlEvents) readType(h *holder, n *xmlNode) error {
 			return nil
 		}
 	}
-	typ, err := core.ParseType(name)
+	typ, err := parseType(name)
 	if err == nil {
 		h.typ = typ
 	}
