@@ -28,6 +28,11 @@ type csvColumn struct {
 
 	searched bool // its decimal mark has been sought in the rows ahead
 	respelt  bool // one of its values has been rewritten
+
+	hasNumber bool
+	textLine  int    // where its first value that is no number stands
+	text      string // that value
+	doubted   bool   // it has been warned of
 }
 
 // guess is something that the reader warns of once, in a column or in the whole table.
@@ -68,7 +73,7 @@ func (c *csvEvents) Next() (*core.Event, error) {
 			continue
 		}
 		if c.isData() {
-			c.start = c.position(0)
+			c.start, c.taken = c.position(0), len(c.row.text)
 			e, err := c.event()
 			c.consume(c.row.end)
 			return e, err
@@ -176,7 +181,9 @@ func (c *csvEvents) event() (*core.Event, error) {
 		if column.part != notEnvelope {
 			err = env.set(column.part, text)
 		} else if text, err = c.plainSpelling(i, text); err == nil {
-			env.event.Fields = append(env.event.Fields, core.Field{Name: column.name, Value: core.UntypedValue(text)})
+			value := core.UntypedValue(text)
+			c.doubtValue(i, value)
+			env.event.Fields = append(env.event.Fields, core.Field{Name: column.name, Value: value})
 		}
 		if err != nil {
 			return nil, c.position(r.offset(i)).Errorf(core.CodeOf(err), "column %s: %w", core.Quote(column.name), err)
@@ -185,6 +192,7 @@ func (c *csvEvents) event() (*core.Event, error) {
 	if len(env.event.Fields) > c.in.Limits.Attributes {
 		return nil, c.locate(0, c.in.Limits.TooManyAttributes())
 	}
+	c.doubtTotal()
 	env.event.Fields = slices.Clip(env.event.Fields)
 	return env.event, nil
 }

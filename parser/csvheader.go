@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -18,6 +19,7 @@ const csvSeparators = "\t;|,"
 type headerSearch struct {
 	csvScanner
 	separators string
+	usual      byte // the separator that the input's name or type implies
 }
 
 // candidate is a row as split by the separator that suits it best, and the row below it, split the same way.
@@ -35,15 +37,13 @@ func (c *candidate) rank() int {
 
 // findHeader returns the header row, and warns of the rows above it.
 func findHeader(s csvScanner) (*csvRow, error) {
-	h := headerSearch{s, csvSeparators}
+	h := headerSearch{s, csvSeparators, cmp.Or(declaredSeparator(s.in), ',')}
 	start := h.separatorLine()
 	var above []*csvRow
+	var err error
 	for len(above) < mostTitleRows {
-		c, err := h.candidateAt(start)
-		if err != nil && len(above) == 0 {
-			return nil, err
-		}
-		if c == nil {
+		var c *candidate
+		if c, err = h.candidateAt(start); c == nil {
 			break
 		}
 		if h.isHeader(c, len(above) > 0) {
@@ -52,21 +52,27 @@ func findHeader(s csvScanner) (*csvRow, error) {
 		above, start = append(above, &c.row), c.row.end
 	}
 	for i, row := range above { // no row divides into names, so the table has one column
-		if !row.isComment() {
-			return h.accept(row, above[:i]), nil
+		if row.isComment() {
+			continue
 		}
+		if len(row.cells) == 1 && len(h.separators) > 1 { // unless a fault in its quoting is why it did not divide
+			if _, err := h.scan(row, row.start, h.usual); err != nil {
+				return nil, err
+			}
+		}
+		return h.accept(row, above[:i]), nil
 	}
 	if len(above) == mostTitleRows {
 		return nil, s.errorf(0, core.CodeBadStructure, "the first %d rows hold no header; remove the rows above it", mostTitleRows)
 	}
-	return nil, io.EOF
+	return nil, cmp.Or(err, io.EOF)
 }
 
 func (h *headerSearch) accept(header *csvRow, above []*csvRow) *csvRow {
 	for _, row := range above {
 		h.warn(row.start, fmt.Sprintf("skipped %s as a title above the header", core.Quote(row.text)))
 	}
-	if len(h.separators) > 1 && header.separator != declaredSeparator(h.in) && len(header.cells) > 1 {
+	if len(h.separators) > 1 && header.separator != h.usual && len(header.cells) > 1 {
 		h.warn(header.start, fmt.Sprintf("took %q as the separator", string(header.separator)))
 	}
 	return header
@@ -113,7 +119,7 @@ func (h *headerSearch) candidateAt(start int) (*candidate, error) {
 		case best == nil, c.row.start > best.row.start: // a row of bare separators is empty only to the right one
 			best = c
 		case c.row.start < best.row.start:
-		case c.rank() > best.rank(), c.rank() == best.rank() && len(c.row.cells) == 1 && separator == declaredSeparator(h.in):
+		case c.rank() > best.rank(), c.rank() == best.rank() && len(c.row.cells) == 1 && separator == h.usual:
 			best = c
 		}
 	}
@@ -125,9 +131,11 @@ func (h *headerSearch) candidateAt(start int) (*candidate, error) {
 
 func (h *headerSearch) isHeader(c *candidate, belowTitle bool) bool {
 	row, width := &c.row, c.row.width()
-	fits := c.below.width() == width
+	fits := (c.below.width() == width || len(c.below.cells) == width) && !c.below.isLabel()
 	switch {
-	case width < 2, strings.HasSuffix(row.value(0), ":"), belowTitle && row.numbers() == width:
+	case width < 2, row.isLabel(), belowTitle && row.numbers() == width:
+		return false
+	case belowTitle && len(c.below.cells) < 2 && !c.below.isComment(): // a value in a table of one column
 		return false
 	case row.isComment():
 		return fits && c.below.numbers() > 0 && !c.below.isComment()
@@ -141,12 +149,12 @@ func (h *headerSearch) isHeader(c *candidate, belowTitle bool) bool {
 // separator.
 func (h *headerSearch) isAboveHeader(c *candidate) bool {
 	width := c.row.width()
-	if c.row.numbers() == 0 && c.below.numbers() > 0 && c.below.width() > 1 && c.below.width() <= width {
+	if c.row.numbers() == 0 && !c.below.isLabel() && c.below.numbers() > 0 && c.below.width() > 1 && c.below.width() <= width {
 		return false
 	}
 	next, _ := h.candidateAt(c.row.end)
 	for range mostTitleRows { // further titles
-		if next == nil || next.row.width() > 1 && !next.row.isComment() && !strings.HasSuffix(next.row.value(0), ":") {
+		if next == nil || next.row.width() > 1 && !next.row.isComment() && !next.row.isLabel() {
 			break
 		}
 		next, _ = h.candidateAt(next.row.end)
@@ -160,9 +168,12 @@ func (h *headerSearch) isAboveHeader(c *candidate) bool {
 	return next.row.width() > width && len(next.below.cells) > width
 }
 
+// isLabel reports whether a row is a note such as "Exported:,today".
+func (r *csvRow) isLabel() bool { return strings.HasSuffix(r.value(0), ":") }
+
 func (r *csvRow) isComment() bool {
 	first := r.value(0)
-	return strings.HasPrefix(first, "#") || strings.HasPrefix(first, "//")
+	return strings.HasPrefix(first, "#") || strings.HasPrefix(first, "//") || strings.HasPrefix(first, markdownFence)
 }
 
 // numbers counts the cells that begin as numbers and dates do.

@@ -22,6 +22,10 @@ var (
 	groupedByCommas = regexp.MustCompile(`^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
 	groupedByPoints = regexp.MustCompile(`^-?[1-9]\d{0,2}(\.\d{3}){2}$`) // with one more it could be an IP address
 
+	// A plain space is left out, since it groups telephone numbers too.
+	groupedBySpaces = regexp.MustCompile(`^-?[1-9]\d{0,2}(['’\x{a0}\x{202f}]\d{3})+(\.\d+)?$`)
+
+	withoutSpaces    = strings.NewReplacer("'", "", "’", "", "\u00a0", "", "\u202f", "")
 	fromDecimalComma = strings.NewReplacer(",", ".", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
 )
 
@@ -47,13 +51,42 @@ func markOf(text string) (mark decimalMarks, certain bool) {
 	return 0, true
 }
 
+// plainDigits rewrites a number that is set with a typographic minus, full-width digits, or no-break spaces or
+// apostrophes between its thousands. It returns any other text as it is.
+func plainDigits(text string) string {
+	if span(text, classXMLValue) == len(text) {
+		return text
+	}
+	plain := strings.Map(func(r rune) rune {
+		switch {
+		case r == '−':
+			return '-'
+		case '，' <= r && r <= '９':
+			return r - '０' + '0'
+		}
+		return r
+	}, text)
+	if groupedBySpaces.MatchString(plain) {
+		return withoutSpaces.Replace(plain)
+	}
+	if _, isNumber := core.ParseNumber(plain); isNumber || commaFraction.MatchString(plain) {
+		return plain
+	}
+	return text
+}
+
 // noteMarks learns from the numbers of a row how their columns write fractions.
 func (c *csvEvents) noteMarks(r *csvRow) {
 	if r.separator == ',' {
 		return
 	}
 	for i := range min(len(r.cells), len(c.columns)) {
-		if mark, certain := markOf(r.value(i)); certain && c.columns[i].part == notEnvelope {
+		text := plainDigits(r.value(i))
+		mark, certain := markOf(text)
+		if mark == 0 && c.marks == decimalComma && groupedByPoints.MatchString(text) {
+			mark = decimalComma
+		}
+		if certain && c.columns[i].part == notEnvelope {
 			c.columns[i].marks |= mark
 			c.marks |= mark
 		}
@@ -74,7 +107,7 @@ func (c *csvEvents) lookAhead(column int) {
 
 // plainSpelling rewrites a spreadsheet's truth values and numbers as predicates read them.
 func (c *csvEvents) plainSpelling(column int, text string) (string, error) {
-	plain := text
+	plain := plainDigits(text)
 	switch {
 	case text == "TRUE" || text == "True":
 		plain = "true"
@@ -82,14 +115,11 @@ func (c *csvEvents) plainSpelling(column int, text string) (string, error) {
 		plain = "false"
 	case c.row.separator != ',':
 		var err error
-		if plain, err = c.plainNumber(column, text); err != nil {
+		if plain, err = c.plainNumber(column, plain); err != nil {
 			return "", err
 		}
-	case strings.IndexByte(text, ',') >= 0:
-		if mark, _ := markOf(text); mark != 0 {
-			c.warnOnce(column, c.row.offset(column), "column %s: %s and its like are text; for a number, write a decimal point and no thousands separators",
-				core.Quote(c.columns[column].name), core.Quote(text))
-		}
+	case strings.Contains(plain, ",") && strings.Contains(plain, ".") && groupedByCommas.MatchString(plain):
+		plain = strings.ReplaceAll(plain, ",", "") // without the point it could be a list
 	}
 	if plain != text && !c.columns[column].respelt {
 		c.columns[column].respelt = true

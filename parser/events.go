@@ -2,6 +2,7 @@ package parser
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"path"
 	"strings"
@@ -76,8 +77,12 @@ func (r *eventReader) Next() (*core.Event, error) {
 		var e *core.Event
 		if e, r.err = r.decoder.Next(); r.err == nil {
 			r.start = r.work.start
+			shedSource(e, r.work.taken)
 			return e, nil
 		}
+	}
+	if r.work != nil && r.start.Line == 0 && r.work.in.Warn != nil && errors.Is(r.err, io.EOF) {
+		r.work.in.Warn(r.start, "the input holds no events")
 	}
 	r.releaseWorkspace()
 	return nil, r.err
@@ -124,10 +129,31 @@ func (r *eventReader) chooseDecoder() error {
 		if w.ended(0) {
 			return w.end()
 		}
-		return w.expected(0, `events in XML ("<") or JSON ("{" or "["; CSV needs a name that ends in .csv or .tsv, `+
-			`or the content type text/csv)`)
+		return w.unknownFormat()
 	}
 	return nil
+}
+
+// otherBeginnings are how files begin that people take for events, with what to do about each.
+var otherBeginnings = []struct{ start, advice string }{
+	{"\x1f\x8b", "this is compressed with gzip; unpack it first"},
+	{"PK\x03\x04", "this is a ZIP archive or a workbook; unpack it, or save the sheet as CSV"},
+	{markdownFence, "this is a Markdown code fence; remove the lines of backticks"},
+	{"//", "events cannot begin with this comment; remove it"},
+	{"/*", "events cannot begin with this comment; remove it"},
+	{"#", "only a table, named .csv or .tsv, can begin with this comment; remove it"},
+}
+
+const markdownFence = "```"
+
+func (w *window) unknownFormat() error {
+	for _, other := range otherBeginnings {
+		if w.has(0, other.start) {
+			return w.syntaxf(0, "%s", other.advice)
+		}
+	}
+	return w.expected(0, `events in XML ("<") or JSON ("{" or "["; CSV needs a name that ends in .csv or .tsv, `+
+		`or the content type text/csv)`)
 }
 
 // unread returns a reader of all that the window has not consumed.

@@ -245,7 +245,7 @@ func (j *jsonEvents) bytes(index int) (core.Value, error) {
 // readNumber refuses what is no JSON number, and what a float would turn into infinity or zero.
 func readNumber(text string) (core.Value, error) {
 	value, ok := core.ParseNumber(text)
-	if f, _ := value.Float(); ok && (f != 0 || text == "0") {
+	if f, _ := value.Float(); ok && (f != 0 || !strings.ContainsAny(text, "123456789")) {
 		return value, nil
 	}
 	if !json.Valid([]byte(text)) {

@@ -208,6 +208,8 @@ func (s *jsonScanner) unexpected(i int, wanted string) error {
 		return s.syntaxf(i, "JSON allows no comments; remove this one")
 	case c == '\'':
 		return s.syntaxf(i, "JSON needs double quotation marks, not single ones")
+	case s.has(i, "NaN"), s.has(i, "Infinity"):
+		return s.syntaxf(i, "JSON has no NaN or Infinity; write null, or a string")
 	case byteClasses[c]&classNameStart != 0:
 		end := s.skip(i, className)
 		return s.syntaxf(i, "expected %s, found %s; text needs double quotation marks, and true, false and null are in lower case",

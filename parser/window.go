@@ -33,6 +33,7 @@ type window struct {
 
 	origin, latest place         // of buf[0], and of the last position asked for
 	start          core.Position // of the event being read
+	taken          int           // the length of that event's text
 }
 
 func (w *window) reset(src io.Reader, in core.Input) {
@@ -189,6 +190,7 @@ func (w *window) take(length int) (string, error) {
 	if length > w.in.Limits.Event {
 		return "", w.tooLarge()
 	}
+	w.taken = length
 	return string(w.data[:length]), nil
 }
 
