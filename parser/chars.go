@@ -80,6 +80,9 @@ func isXMLChar(r rune) bool {
 	return utf8.ValidRune(r) && r != 0xFFFE && r != 0xFFFF
 }
 
+// disturbsLine reports whether a terminal may obey r, or a reader of lines may end a line at it.
+func disturbsLine(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
+
 // fitsXML reports whether XML can hold every character of s.
 func fitsXML(s string) bool {
 	rest := s[span(s, classXMLText):]

@@ -83,7 +83,7 @@ func appendXMLEscaped(dst []byte, s string) []byte {
 			dst = append(dst, "&quot;"...)
 		case !isXMLChar(r):
 			dst = utf8.AppendRune(dst, utf8.RuneError)
-		case r < ' ':
+		case disturbsLine(r):
 			dst = append(strconv.AppendInt(append(dst, "&#"...), int64(r), 10), ';')
 		default:
 			dst = utf8.AppendRune(dst, r)

@@ -20,7 +20,7 @@ func AppendString(dst []byte, s string) []byte {
 		}
 		r, size := utf8.DecodeRuneInString(s[plain:])
 		s = s[plain+size:]
-		if r >= utf8.RuneSelf && r != '\u2028' && r != '\u2029' { // some readers end a line at those two
+		if r >= utf8.RuneSelf && !disturbsLine(r) {
 			dst = utf8.AppendRune(dst, r)
 		} else if short := strings.IndexRune(escapedBytes, r); short >= 0 {
 			dst = append(dst, '\\', escapeLetters[short])

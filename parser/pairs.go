@@ -8,8 +8,8 @@ import (
 )
 
 // Pairs returns the event that arguments such as price=101.5 describe. A JSON number that prints back the
-// same, true and false are typed; any other text, and quoted text, is a string. Names such as @id and @topic
-// set the envelope.
+// same, true and false are typed; any other JSON number, such as 1.50, is untyped text; the rest, and quoted
+// text, is a string. Names such as @id and @topic set the envelope.
 func Pairs(args []string) (*core.Event, error) {
 	env := envelope{event: new(core.Event)}
 	for _, arg := range args {
@@ -36,13 +36,17 @@ func Pairs(args []string) (*core.Event, error) {
 	return env.event, nil
 }
 
-// typedLiteral gives text a type only if that loses nothing, so that 007 and 1.10 stay as they are.
+// typedLiteral gives text a type only if that loses nothing, so that 007 and 1.10 stay as they are. The
+// latter is left untyped, so that it still compares as a number.
 func typedLiteral(text string) core.Value {
 	if text == "true" || text == "false" {
 		return core.BoolValue(text == "true")
 	}
-	if number, ok := core.ParseNumber(text); ok && number.String() == text {
+	switch number, ok := core.ParseNumber(text); {
+	case !ok:
+		return core.StringValue(text)
+	case number.String() == text:
 		return number
 	}
-	return core.StringValue(text)
+	return core.UntypedValue(text)
 }

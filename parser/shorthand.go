@@ -115,6 +115,8 @@ func comparison(predicate, name, value string) (element *core.Element, fault str
 		return nil, `has no value; write "" for empty text`
 	case predicate != "RE" && secondCondition.MatchString(value):
 		return nil, "holds more than one condition; give each by itself, or quote the value"
+	case ordering && strings.ContainsAny(value, "<>="):
+		return nil, "has a second operator; give each comparison by itself, or quote the value"
 	case ordering && commaNumber.MatchString(value):
 		return nil, "has a comma in its number; write a decimal point and no thousands separators, or quote the value"
 	}
