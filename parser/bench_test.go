@@ -1,0 +1,102 @@
+package parser_test
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/beevik/etree"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
+)
+
+const (
+	quoteXML = `<event id="q-10420" topic="/quotes/nyse" time="2026-01-05T09:30:00Z">
+  <attribute><name>symbol</name><value type="yanceesString">ACME</value></attribute>
+  <attribute><name>price</name><value type="yanceesDouble">101.5</value></attribute>
+  <attribute><name>volume</name><value type="yanceesInt">12000</value></attribute>
+  <attribute><name>open</name><value type="yanceesBoolean">true</value></attribute>
+  <attribute><name>venue</name><value type="yanceesString">New York</value></attribute>
+  <attribute><name>note</name><value type="yanceesString">Opening sale today</value></attribute>
+</event>`
+	quoteJSON = `{"@id":"q-10420","@topic":"/quotes/nyse","@time":"2026-01-05T09:30:00Z","symbol":"ACME","price":101.5,` +
+		`"volume":12000,"open":true,"venue":"New York","note":"Opening sale today"}` + "\n"
+	quoteHeader = "@id,@topic,@time,symbol,price,volume,open,venue,note\n"
+	quoteRow    = "q-10420,/quotes/nyse,2026-01-05T09:30:00Z,ACME,101.5,12000,true,New York,Opening sale today\n"
+)
+
+func TestBenchmarkedEventsAreAlike(t *testing.T) {
+	if len(quoteXML) != 600 {
+		t.Errorf("the XML event has %d bytes", len(quoteXML))
+	}
+	checkText(t, describe(mustRead(t, "", quoteXML)...), describe(mustRead(t, "", quoteJSON)...))
+}
+
+// Each turn reads a whole input, as a request does. etree only builds its tree, while ours goes on to a typed event.
+func BenchmarkDecodeXML(b *testing.B) {
+	src := []byte(quoteXML)
+	b.Run("ours", func(b *testing.B) {
+		var input strings.Reader
+		measure(b, len(src), func() error {
+			input.Reset(quoteXML)
+			r := parser.Events(&input, core.Input{})
+			if _, err := r.Next(); err != nil {
+				return err
+			}
+			if _, err := r.Next(); !errors.Is(err, io.EOF) {
+				b.Fatalf("after the event: %v", err)
+			}
+			return nil
+		})
+	})
+	b.Run("etree", func(b *testing.B) {
+		measure(b, len(src), func() error { return etree.NewDocument().ReadFromBytes(src) })
+	})
+}
+
+// Each turn reads one event of a long stream, as a replay does.
+func BenchmarkDecodeJSON(b *testing.B) {
+	b.Run("ours", func(b *testing.B) { measureStream(b, "quotes.jsonl", "", quoteJSON) })
+	b.Run("encoding-json", func(b *testing.B) {
+		decoder := json.NewDecoder(&repeater{text: quoteJSON})
+		measure(b, len(quoteJSON), func() error { return decoder.Decode(new(map[string]any)) })
+	})
+}
+
+func BenchmarkDecodeCSV(b *testing.B) { measureStream(b, "quotes.csv", quoteHeader, quoteRow) }
+
+func measureStream(b *testing.B, name, head, event string) {
+	in := core.Input{Name: name, Warn: func(p core.Position, s string) { b.Fatal(p, s) }}
+	r := parser.Events(io.MultiReader(strings.NewReader(head), &repeater{text: event}), in)
+	measure(b, len(event), func() error {
+		_, err := r.Next()
+		return err
+	})
+}
+
+func measure(b *testing.B, size int, decode func() error) {
+	b.ReportAllocs()
+	b.SetBytes(int64(size))
+	for b.Loop() {
+		if err := decode(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+// repeater gives its text again and again, and counts what it has given.
+type repeater struct {
+	text  string
+	given int
+}
+
+func (r *repeater) Read(p []byte) (n int, _ error) {
+	for n < len(p) {
+		copied := copy(p[n:], r.text[r.given%len(r.text):])
+		n, r.given = n+copied, r.given+copied
+	}
+	return n, nil
+}
