@@ -1,0 +1,3 @@
+package standard
+
+var code = group{}

@@ -1,0 +1,3 @@
+package standard
+
+var serving = group{}

@@ -1,0 +1,102 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Authorizer is a service that decides who may do what. Without one, anyone may do anything. It must be
+// quick and safe for concurrent use.
+type Authorizer interface {
+	// Authorize returns nil to allow, or an error that says why not.
+	Authorize(who Principal, what Access) error
+}
+
+// Access is something that a principal asks to do.
+type Access struct {
+	Action Action
+	Event  *Event // to publish or read
+	Name   string // the subscription's name, the protocol's tag, or what is administered
+}
+
+// Action is a kind of [Access].
+type Action string
+
+// The actions that the broker asks about. Components may ask about others with [Session.Authorize].
+const (
+	ActionPublish    Action = "publish"
+	ActionRead       Action = "read" // asked before an event reaches any leaf of a subscription
+	ActionSubscribe  Action = "subscribe"
+	ActionProtocol   Action = "protocol"
+	ActionAdminister Action = "administer"
+)
+
+// Ledger is a service that makes a transaction's writes last.
+type Ledger interface {
+	// Commit applies all of the writes or none, in order, and returns once they are safe.
+	Commit(writes []Write) error
+	// Scan visits the committed keys that have the prefix, in order. It may run beside Commit.
+	Scan(prefix []byte, visit func(key, value []byte) error) error
+}
+
+// Write sets or deletes one key of the [Ledger].
+type Write struct {
+	Key, Value []byte
+	Delete     bool
+}
+
+// Observer is a service that sees every event as it is ordered, those with a recipient too.
+type Observer interface {
+	Observe(tx *Tx, e *Event)
+}
+
+// Postbox is a service that takes the events that have a recipient. Without one they are refused.
+type Postbox interface {
+	Post(tx *Tx, e *Event)
+}
+
+// Reconfigurer replaces the configuration of a running broker. Whoever built the broker from a
+// configuration provides it, in [Options].
+type Reconfigurer interface {
+	// Configuration returns the running configuration, without its secrets.
+	Configuration() []byte
+	// Reconfigure runs the new configuration, or changes nothing and says why.
+	Reconfigure(ctx context.Context, document []byte) error
+}
+
+// Clock is where a broker gets the time.
+type Clock interface {
+	Now() time.Time
+	// AfterFunc calls f once d has passed, unless stop is called first. It never calls f itself.
+	AfterFunc(d time.Duration, f func()) (stop func())
+}
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time { return time.Now() }
+
+func (systemClock) AfterFunc(d time.Duration, f func()) func() {
+	timer := time.AfterFunc(d, f)
+	return func() { timer.Stop() }
+}
+
+// guard turns a panic in a component's code into an error.
+func guard(who string, call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = failure(who, cause)
+		}
+	}()
+	return call()
+}
+
+// abort is the panic with which the core unwinds a component's code on purpose.
+type abort struct{ err error }
+
+func failure(who string, cause any) error {
+	if deliberate, ok := cause.(abort); ok {
+		return deliberate.err
+	}
+	return Errorf(CodeInternal, "%s panicked: %s", who, fmt.Sprint(cause))
+}

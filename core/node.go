@@ -1,0 +1,155 @@
+package core
+
+import "slices"
+
+// Node is the running form of an [Operator]. It is called once in each step in which a child has matches,
+// after its children, with the matches of each child. It must not keep the slices; it may keep matches.
+type Node func(children [][]Match)
+
+// EachMatch returns a node that calls f for every match of every child.
+func EachMatch(f func(m Match)) Node {
+	return func(children [][]Match) {
+		for _, matches := range children {
+			for _, m := range matches {
+				f(m)
+			}
+		}
+	}
+}
+
+// Union returns a node that emits every match of every child, and the same events only once in a step.
+func Union(b *Build) Node { return b.node.union }
+
+func (n *node) union(children [][]Match) {
+	type outline struct{ first, last, length uint64 }
+	total := 0
+	for _, matches := range children {
+		total += len(matches)
+	}
+	var emitted map[outline][]Match
+	if total > 1 {
+		emitted = make(map[outline][]Match)
+	}
+	for _, matches := range children {
+		for _, m := range matches {
+			key := outline{m.Begin().Step, m.Last().at.Step, uint64(len(m.Events))}
+			// A match that refers to other steps may yet fail, so it cannot stand for another.
+			if slices.ContainsFunc(emitted[key], func(o Match) bool { return slices.EqualFunc(o.Events, m.Events, sameEvent) }) {
+				continue
+			}
+			if total > 1 && !m.Refers() {
+				emitted[key] = append(emitted[key], m)
+			}
+			n.emit(m)
+		}
+	}
+}
+
+// Condition is the running form of a [Predicate]. It must depend on the event alone, because a dispatcher
+// may spare it the events that cannot match.
+type Condition struct {
+	Holds func(e *Event) bool
+	// Constraints, if any, are true whenever the condition holds, and let a dispatcher index it.
+	Constraints []Constraint
+
+	// Refs names earlier steps that the condition depends on. Against is then given instead of Holds, and
+	// finds their events with [Match.Named].
+	Refs    []string
+	Against func(e *Event, run Match) bool
+
+	label, reads string
+	position     Position
+}
+
+// test is what a leaf keeps of a condition.
+type test struct {
+	holds        func(*Event) bool
+	against      func(*Event, Match) bool
+	label, reads string // for traces: the tag as written, and the attribute that it looks at
+}
+
+// node is a place in one subscription's tree.
+type node struct {
+	subscription *Subscription
+	parent       *node
+	slot, order  int32 // its place among its parent's children; its place in the order children first
+	line, column int32
+	label, as    string
+	leaf         *Leaf
+	*branch      // nil in a leaf, which keeps simple subscriptions small
+}
+
+// branch is the part of a node that runs an operator's code.
+type branch struct {
+	step      Node
+	children  []*node
+	inputs    [][]Match
+	tables    []*table
+	due       []*entry
+	hasInput  bool
+	scheduled bool
+}
+
+func (n *node) emit(m Match) {
+	s := n.subscription
+	if s.ended {
+		return
+	}
+	if n.as != "" {
+		m.names = mergeNames(m.names, &binding{name: n.as, event: m.Last()})
+	}
+	if s.tracer != nil {
+		s.tracer.record(n, m)
+	}
+	parent := n.parent
+	if parent == nil {
+		s.engine.deliver(s, m)
+		return
+	}
+	parent.inputs[n.slot] = append(parent.inputs[n.slot], m)
+	parent.hasInput = true
+	parent.schedule()
+}
+
+// schedule has the node run in this step, after any of its descendants.
+func (n *node) schedule() {
+	if n.scheduled {
+		return
+	}
+	n.scheduled = true
+	s := n.subscription
+	s.activate()
+	at, _ := slices.BinarySearchFunc(s.ready, n, func(a, b *node) int { return int(b.order - a.order) })
+	s.ready = slices.Insert(s.ready, at, n)
+}
+
+// run fires the node's timers, then gives it its children's matches.
+func (n *node) run() {
+	n.scheduled = false
+	if t := n.subscription.tracer; t != nil && len(n.due) > 0 {
+		t.fired = true
+	}
+	for _, due := range n.due {
+		due.fire()
+	}
+	clear(n.due)
+	n.due = n.due[:0]
+	if !n.hasInput {
+		return
+	}
+	n.hasInput = false
+	n.step(n.inputs)
+	for i, matches := range n.inputs {
+		clear(matches)
+		n.inputs[i] = matches[:0]
+	}
+}
+
+func (n *node) walk(visit func(*node)) {
+	if n.branch != nil {
+		for _, child := range n.children {
+			child.walk(visit)
+		}
+	}
+	visit(n)
+}

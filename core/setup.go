@@ -1,0 +1,142 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+)
+
+// Setup is what a codec, filter, service or dispatcher is built from.
+//
+// New must only check parameters and allocate, because it also runs when a configuration is merely checked
+// or replayed. Files, sockets and goroutines belong in [Setup.OnStart] and [Setup.Go], which then never
+// run. A new plan starts its components before the old ones stop, and keeps those that did not change.
+type Setup struct {
+	*Args
+	broker   *Broker
+	gen      *generation
+	instance *instance
+}
+
+// instance is a component that has been set up.
+type instance struct {
+	*choice
+	value   any // what New returned
+	lookups []lookup
+	meters  []meterReading
+
+	onStart, onStop []func(context.Context) error
+	workers         []func(context.Context)
+
+	started bool
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// lookup remembers what Find returned, because a component must be set up again when that changes.
+type lookup struct {
+	accepts func(any) bool
+	found   *instance
+}
+
+// Broker returns the broker, which may be used once the component's [Setup.Go] functions run.
+func (s *Setup) Broker() *Broker { return s.broker }
+
+// Limits returns the limits of the plan that is being set up.
+func (s *Setup) Limits() Limits { return s.gen.limits }
+
+// Logger returns the broker's logger, marked with the component's name.
+func (s *Setup) Logger() *slog.Logger { return s.broker.log.With("component", s.instance.Name) }
+
+// OnStart adds a step that acquires what the component needs. If it fails, the plan is not run.
+func (s *Setup) OnStart(start func(ctx context.Context) error) {
+	s.instance.onStart = append(s.instance.onStart, start)
+}
+
+// OnStop adds a step that releases it again. It also runs after a start that failed half way.
+func (s *Setup) OnStop(stop func(ctx context.Context) error) {
+	s.instance.onStop = append(s.instance.onStop, stop)
+}
+
+// Go runs work in a goroutine once the plan is in force. Stopping cancels ctx and waits for it to return.
+func (s *Setup) Go(work func(ctx context.Context)) {
+	s.instance.workers = append(s.instance.workers, work)
+}
+
+func (in *instance) start(ctx context.Context) error {
+	in.started = true
+	for _, start := range in.onStart {
+		if err := guard(in.String(), func() error { return start(ctx) }); err != nil {
+			return in.position().Errorf(CodeUnavailable, "the %s did not start: %w", in.Declaration, err)
+		}
+	}
+	return nil
+}
+
+func (in *instance) launch(log *slog.Logger) {
+	var ctx context.Context
+	ctx, in.cancel = context.WithCancel(context.Background())
+	for _, work := range in.workers {
+		in.running.Go(func() {
+			if err := guard(in.String(), func() error { work(ctx); return nil }); err != nil {
+				log.Error("background work ended", "error", err)
+			}
+		})
+	}
+}
+
+func (in *instance) halt() {
+	if in.cancel != nil {
+		in.cancel()
+		in.running.Wait()
+	}
+}
+
+// stopAll stops the instances that were started, last first.
+func stopAll(ctx context.Context, instances []*instance) error {
+	var problems []error
+	for _, in := range slices.Backward(instances) {
+		if !in.started {
+			continue
+		}
+		in.halt()
+		for _, stop := range slices.Backward(in.onStop) {
+			if err := guard(in.String(), func() error { return stop(ctx) }); err != nil {
+				problems = append(problems, Errorf(CodeInternal, "the %s did not stop cleanly: %w", in.Declaration, err))
+			}
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// Scope is where services are looked up: a [*Setup], a [*Build] or a [*Broker].
+type Scope interface {
+	service(accepts func(any) bool) *instance
+}
+
+// Find returns the first service that is a T. A [Setup] sees the services that its rules name in Needs or
+// After, and any others that were set up before it.
+func Find[T any](scope Scope) (service T, ok bool) {
+	if in := scope.service(is[T]); in != nil {
+		return in.value.(T), true
+	}
+	return service, false
+}
+
+// FindAll returns every running service that is a T.
+func FindAll[T any](b *Broker) []T { return servicesOf[T](b.current.Load()) }
+
+func is[T any](value any) bool {
+	_, ok := value.(T)
+	return ok
+}
+
+func (s *Setup) service(accepts func(any) bool) *instance {
+	found := s.gen.service(accepts)
+	s.instance.lookups = append(s.instance.lookups, lookup{accepts, found})
+	return found
+}
+
+func (b *Broker) service(accepts func(any) bool) *instance { return b.current.Load().service(accepts) }

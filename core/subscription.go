@@ -1,0 +1,179 @@
+package core
+
+import (
+	"context"
+	"slices"
+	"strconv"
+)
+
+// Subscription is an evaluation tree in force, with its outbox. One goroutine at a time may read it.
+type Subscription struct {
+	engine      *engine
+	id          string
+	text        []byte
+	principal   Principal
+	session     *Session
+	fingerprint uint64
+	uses        []*choice
+	root        *node
+	leaves      []*Leaf
+	sink        func(*Tx, Notification)
+	onStop      []func()
+	budget      int
+	durable     bool
+
+	// The rest is guarded by the engine's lock, but for the outbox, which has its own.
+	ended, active, unread bool
+	ready                 []*node // the next to run is last
+	store                 *stateStore
+	stale                 [][]byte
+	meter                 *meter
+	tracer                *tracer
+	outbox                outbox
+}
+
+// ID returns the subscription's name, or the one that it was given.
+func (s *Subscription) ID() string { return s.id }
+
+// Text returns the document that the subscription was made from. The caller must not change it.
+func (s *Subscription) Text() []byte { return s.text }
+
+// Principal returns who made the subscription.
+func (s *Subscription) Principal() Principal { return s.principal }
+
+// Session returns the session that made the subscription, or nil for a standing one.
+func (s *Subscription) Session() *Session { return s.session }
+
+// Subscribe returns a subscription that is in force: it sees every event published after the call.
+func (s *Session) Subscribe(ctx context.Context, source Source) (*Subscription, error) {
+	if err := s.Authorize(Access{Action: ActionSubscribe, Name: source.Name}); err != nil {
+		return nil, err
+	}
+	b := s.broker
+	for {
+		t, err := b.compile(b.current.Load(), source, s.origin.Load().Principal)
+		if err != nil {
+			return nil, err
+		}
+		if t.subscription.durable { // an earlier one of this name may still have changes on their way to the ledger
+			if err := b.Update(ctx, func(tx *Tx) error { tx.Barrier(); return nil }); err != nil {
+				return nil, err
+			}
+		}
+		if current, err := s.adopt(t); err != nil {
+			return nil, err
+		} else if !current {
+			continue
+		}
+		if err := t.gen.syncTransports(ctx); err != nil {
+			t.subscription.Close()
+			return nil, err
+		}
+		return t.subscription, nil
+	}
+}
+
+// adopt puts a tree in force, unless the generation that it was compiled for has been replaced.
+func (s *Session) adopt(t *tree) (current bool, err error) {
+	b, sub := s.broker, t.subscription
+	s.Value(s, func() any { s.onClose = append(s.onClose, s.closeSubscriptions); return nil })
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.closed || s.closed.Load():
+		return false, ErrClosed
+	case b.gen != t.gen:
+		return false, nil
+	case b.subscriptions[sub.id] != nil:
+		return false, nameTaken(sub.id)
+	}
+	if err := b.load(sub, b.gen.ledger, true); err != nil {
+		return false, err
+	}
+	if s.subscriptions == nil {
+		s.subscriptions = map[*Subscription]struct{}{}
+	}
+	s.subscriptions[sub], sub.session = struct{}{}, s
+	b.tick()
+	b.attach(t)
+	b.finish()
+	return true, nil
+}
+
+func (s *Session) closeSubscriptions() {
+	b := s.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for sub := range s.subscriptions {
+		sub.close()
+	}
+	b.wakeReaders()
+}
+
+func nameTaken(name string) error {
+	return Errorf(CodeConflict, "there is a subscription named %s already", Quote(name))
+}
+
+func (en *engine) attach(t *tree) {
+	s := t.subscription
+	for s.id == "" || en.subscriptions[s.id] != nil {
+		en.serial++
+		s.id = "s" + strconv.FormatUint(en.serial, 10)
+	}
+	en.subscriptions[s.id] = s
+	en.gen.place(s.leaves)
+	en.startTimers(s)
+	for _, key := range s.stale {
+		en.tx.Delete(key)
+	}
+	s.stale = nil
+	if len(t.onStart) > 0 {
+		en.tx.Step(func() {
+			defer en.contain(s.root)
+			for _, start := range t.onStart {
+				start()
+			}
+		})
+	}
+}
+
+// end takes a subscription out of force. Its reader gets the error after what the outbox holds.
+func (en *engine) end(s *Subscription, err error) {
+	if s.ended {
+		return
+	}
+	s.ended, s.ready = true, nil
+	delete(en.subscriptions, s.id)
+	en.gen.unplace(s.leaves)
+	if s.store != nil {
+		s.store.clear(&en.timers)
+	}
+	for _, stop := range slices.Backward(s.onStop) {
+		en.callBack(stop)
+	}
+	s.outbox.end(&en.outboxes, err)
+	en.listUnread(s)
+}
+
+// Close ends the subscription and discards what its outbox holds. A durable one keeps its saved state.
+func (s *Subscription) Close() {
+	en := s.engine
+	en.mu.Lock()
+	defer en.mu.Unlock()
+	s.close()
+	en.wakeReaders()
+}
+
+func (s *Subscription) close() {
+	s.engine.end(s, ErrClosed)
+	s.outbox.discard(&s.engine.outboxes)
+	if s.session != nil {
+		delete(s.session.subscriptions, s)
+	}
+}
+
+// Remove closes the subscription and deletes its saved state as part of an update.
+func (s *Subscription) Remove(tx *Tx) {
+	tx.engine.forget(s)
+	s.close()
+}

@@ -1,0 +1,184 @@
+package core
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Trace is what one step did in a subscription's tree.
+type Trace struct {
+	At    Point
+	Event *Event // nil if the step was a timer's or a service's
+	Root  NodeTrace
+}
+
+// NodeTrace is what one step did at one node.
+type NodeTrace struct {
+	Label        string // the tag and its parameters
+	As           string
+	Line, Column int
+	Conditions   []ConditionTrace // of a leaf, in the step of an event
+	Emitted      []Match
+	State        []StateTrace // the oldest of the entries that it holds after the step
+	Entries      int          // how many it holds
+	Children     []NodeTrace
+}
+
+// ConditionTrace is how one predicate judged the event.
+type ConditionTrace struct {
+	Label     string
+	Held      bool
+	Deferred  bool    // it refers to other steps, so an ancestor tests it for each run
+	Attribute string  // the one that it looks at, if that is known
+	Saw       []Value // that attribute's values
+}
+
+// StateTrace shows one entry of a [Table].
+type StateTrace struct {
+	Text     string
+	Deadline time.Time // zero if it has none
+}
+
+// mostShown bounds the entries and values in the trace of one node.
+const mostShown = 20
+
+type tracer struct {
+	watchers []*func(Trace)
+	emitted  map[*node][]Match
+	fired    bool
+}
+
+func (t *tracer) record(n *node, m Match) { t.emitted[n] = append(t.emitted[n], m) }
+
+// Trace calls watch after each event that the subscriber may read, and after each other step in which the
+// tree emits or a timer of it fires, until stop is called. Watch must not block or call the broker.
+func (s *Subscription) Trace(watch func(Trace)) (stop func()) {
+	en := s.engine
+	en.mu.Lock()
+	defer en.mu.Unlock()
+	if s.tracer == nil {
+		s.tracer = &tracer{emitted: map[*node][]Match{}}
+		en.traced = append(en.traced, s)
+	}
+	t := s.tracer
+	t.watchers = append(t.watchers, &watch)
+	return func() {
+		en.mu.Lock()
+		defer en.mu.Unlock()
+		t.watchers = slices.DeleteFunc(t.watchers, func(w *func(Trace)) bool { return w == &watch })
+		if len(t.watchers) == 0 && s.tracer == t {
+			s.tracer, en.traced = nil, slices.DeleteFunc(en.traced, func(other *Subscription) bool { return other == s })
+		}
+	}
+}
+
+func (en *engine) trace(e *Event) {
+	for _, s := range en.traced {
+		t := s.tracer
+		if seen := e != nil && e.Recipient == "" && s.mayRead(e); !s.ended && (seen || t.fired || len(t.emitted) > 0) {
+			en.traceStep(s, e)
+		}
+		clear(t.emitted)
+		t.fired = false
+	}
+}
+
+func (en *engine) traceStep(s *Subscription, e *Event) {
+	defer en.contain(s.root)
+	states := map[*node]*NodeTrace{}
+	s.root.walk(func(n *node) {
+		states[n] = &NodeTrace{Label: n.label, As: n.as, Line: int(n.line), Column: int(n.column), Emitted: s.tracer.emitted[n]}
+	})
+	if s.store != nil {
+		for entry := s.store.oldest; entry != nil; entry = entry.newer {
+			if t := states[entry.table.node]; t != nil {
+				if t.Entries++; t.Entries <= mostShown {
+					t.State = append(t.State, entry.trace())
+				}
+			}
+		}
+	}
+	s.root.walk(func(n *node) {
+		t := states[n]
+		if n.leaf != nil && e != nil {
+			t.Conditions = n.leaf.trace(e)
+		}
+		if n.parent != nil {
+			states[n.parent].Children = append(states[n.parent].Children, *t)
+		}
+	})
+	s.pauseMeter()
+	for _, watch := range s.tracer.watchers {
+		(*watch)(Trace{en.now, e, *states[s.root]})
+	}
+}
+
+func (l *Leaf) trace(e *Event) (conditions []ConditionTrace) {
+	for i, t := range slices.Concat(l.tests, l.pending) {
+		c := ConditionTrace{Label: t.label, Deferred: i >= len(l.tests), Attribute: t.reads}
+		c.Held = !c.Deferred && t.holds(e)
+		if t.reads != "" {
+			e.Any(t.reads, func(v Value) bool {
+				c.Saw = append(c.Saw, v)
+				return len(c.Saw) == mostShown
+			})
+		}
+		conditions = append(conditions, c)
+	}
+	return conditions
+}
+
+func (e *entry) trace() (t StateTrace) {
+	if e.timed {
+		t.Deadline = Point{Nanos: e.deadline}.Time()
+	}
+	if e.table.describe != nil {
+		t.Text = e.table.describe(e)
+		return t
+	}
+	if t.Text = showState(e.reflected(), 0); e.key != "" {
+		t.Text = Quote(e.key) + ": " + t.Text
+	}
+	return t
+}
+
+func showState(v reflect.Value, depth int) string {
+	switch known := v.Addr().Interface().(type) {
+	case *Match:
+		return "[" + strings.Join(known.IDs(), " ") + "]"
+	case **Event:
+		if *known != nil {
+			return (*known).ID
+		}
+	case *Point:
+		return known.Time().Format(time.RFC3339Nano)
+	case fmt.Stringer:
+		return known.String()
+	}
+	var shown []string
+	i := 0
+	parts(v, depth, func(part reflect.Value) {
+		if i++; i > mostShown {
+			return
+		}
+		text := showState(part, depth+1)
+		if v.Kind() == reflect.Struct {
+			text = v.Type().Field(i-1).Name + "=" + text
+		}
+		shown = append(shown, text)
+	})
+	switch v.Kind() {
+	case reflect.Struct, reflect.Map:
+		return "{" + strings.Join(shown, " ") + "}"
+	case reflect.Slice, reflect.Array:
+		return "[" + strings.Join(shown, " ") + "]"
+	case reflect.Pointer, reflect.Interface:
+		return strings.Join(shown, "")
+	case reflect.String:
+		return Quote(v.String())
+	}
+	return fmt.Sprint(v.Interface())
+}

@@ -1,0 +1,156 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"strconv"
+)
+
+// Transport is an [Index] in front of another broker. Publishes go out through it, and are ordered only
+// when it hands them back to its [Receiver], as it does the events of that broker's other clients.
+type Transport interface {
+	Index
+	// Want says that a leaf, on whichever dispatcher, begins or ceases to be of interest. Like the methods
+	// of Index, it must not block.
+	Want(leaf *Leaf, wanted bool)
+	// Sync returns once the other broker knows all that Want has said.
+	Sync(ctx context.Context) error
+	// Send returns once the other broker has the parcels. It may be called concurrently.
+	Send(ctx context.Context, parcels []Parcel) error
+}
+
+// Parcel is an event on its way through a [Transport].
+type Parcel struct {
+	Token string // the same for copies of one publish; empty if nothing tells copies apart
+	Event *Event
+}
+
+// Receiver orders what a transport received and returns once that is committed, when it may be
+// acknowledged. Of parcels with one token it takes the first. An event that did not come from this broker
+// passes the input filters; if they refuse it, that is logged and counted, and the others go on.
+type Receiver func(ctx context.Context, parcels ...Parcel) error
+
+// echoes remembers the latest tokens: between one and two times echoWindow of each kind.
+type echoes struct {
+	sent     recent[*Origin]
+	received recent[struct{}]
+	last     uint64
+}
+
+const echoWindow = 1 << 16
+
+type recent[V any] struct{ newer, older map[string]V }
+
+func (r *recent[V]) get(key string) (V, bool) {
+	if v, ok := r.newer[key]; ok {
+		return v, true
+	}
+	v, ok := r.older[key]
+	return v, ok
+}
+
+func (r *recent[V]) put(key string, v V) {
+	if r.newer == nil || len(r.newer) >= echoWindow {
+		r.older, r.newer = r.newer, map[string]V{}
+	}
+	r.newer[key] = v
+}
+
+func (r *recent[V]) remove(key string) {
+	delete(r.newer, key)
+	delete(r.older, key)
+}
+
+// send hands admitted events to the transports, outside the engine's lock.
+func (p *publish) send(ctx context.Context) {
+	en := p.engine
+	var parcels []Parcel
+	for _, e := range p.events {
+		if e != nil {
+			en.echoes.last++
+			token := en.node + "/" + strconv.FormatUint(en.echoes.last, 36)
+			en.echoes.sent.put(token, e.origin)
+			parcels = append(parcels, Parcel{token, e})
+		}
+	}
+	transports := en.gen.transports
+	en.finish()
+	en.mu.Unlock()
+	var err error
+	for _, t := range transports {
+		err = errors.Join(err, guard("the dispatcher", func() error { return t.Send(ctx, parcels) }))
+	}
+	en.mu.Lock()
+	if err == nil && en.closed {
+		err = ErrClosed
+	}
+	if err != nil {
+		p.rollBack(0)
+		p.result, p.err = Result{}, Errorf(CodeUnavailable, "the dispatcher did not confirm the events, though some may be delivered: %w", err)
+		return
+	}
+	for _, admission := range p.admissions {
+		if admission != nil {
+			en.tx.absorb(admission)
+		}
+	}
+	p.result.Accepted = len(p.events)
+	p.keep(en.finish())
+}
+
+// Receiver returns the way in for a dispatcher that is a [Transport].
+func (s *Setup) Receiver() Receiver {
+	b := s.broker
+	native := &Origin{Node: b.node, Link: s.instance.Name}
+	return func(ctx context.Context, parcels ...Parcel) error {
+		p := publish{engine: &b.engine, events: make([]*Event, len(parcels)), ownsEvents: true, admissions: make([]*Tx, len(parcels))}
+		b.mu.Lock()
+		if b.closed {
+			b.mu.Unlock()
+			return ErrClosed
+		}
+		b.tick()
+		for i, parcel := range parcels {
+			if err := p.receive(i, parcel, native); err != nil {
+				p.events[i] = nil
+				b.counts.refused++
+				b.log.Warn("an event from the dispatcher was refused", "dispatcher", native.Link, "error", err)
+			}
+		}
+		p.order(ctx)
+		b.mu.Unlock()
+		_, err := p.Wait(ctx)
+		return err
+	}
+}
+
+func (p *publish) receive(i int, parcel Parcel, native *Origin) (err error) {
+	en, token := p.engine, parcel.Token
+	if _, seen := en.echoes.received.get(token); seen {
+		p.admissions[i] = &Tx{engine: en, barrier: true} // the first copy may not be safe yet
+		return nil
+	}
+	origin, ours := en.echoes.sent.get(token)
+	if !ours {
+		origin = native
+	}
+	if p.events[i], err = claim(parcel.Event, origin, &en.gen.limits); err == nil && !ours {
+		err = p.admitOne(i)
+	}
+	if err == nil && token != "" {
+		if en.echoes.received.put(token, struct{}{}); p.admissions[i] == nil {
+			p.admissions[i] = &Tx{engine: en}
+		}
+		p.admissions[i].OnRollback(func() { en.echoes.received.remove(token) })
+	}
+	return err
+}
+
+func (g *generation) syncTransports(ctx context.Context) error {
+	for _, t := range g.transports {
+		if err := t.Sync(ctx); err != nil {
+			return Errorf(CodeUnavailable, "the dispatcher did not take the subscription: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package core
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Tx gathers what a batch does beyond matching. Its writes are committed all together or not at all, and
+// the batch's publishers are answered only then. A Tx is valid only during the call that it is passed to.
+//
+// Callbacks given to OnCommit and OnRollback run one at a time with all other components' code.
+type Tx struct {
+	engine     *engine
+	writes     []Write
+	prepares   []func() error
+	onCommit   []func()
+	onRollback []func()
+	injected   []*Event        // by input filters, which run before their event has its place
+	states     []*Subscription // whose saved state is among the writes
+	barrier    bool
+}
+
+// Now returns the broker's time: that of the step being taken, or of the admission.
+func (tx *Tx) Now() time.Time { return tx.engine.now.Time() }
+
+// Put sets a key of the [Ledger]. The caller must not change the bytes afterwards.
+func (tx *Tx) Put(key, value []byte) { tx.writes = append(tx.writes, Write{Key: key, Value: value}) }
+
+// Delete removes a key of the [Ledger].
+func (tx *Tx) Delete(key []byte) { tx.writes = append(tx.writes, Write{Key: key, Delete: true}) }
+
+// Prepare adds a participant, which is called before the writes are committed and may block. If it
+// fails, so does the commit.
+func (tx *Tx) Prepare(vote func() error) { tx.prepares = append(tx.prepares, vote) }
+
+// OnCommit calls f once the transaction is safe.
+func (tx *Tx) OnCommit(f func()) { tx.onCommit = append(tx.onCommit, f) }
+
+// OnRollback calls f if the publish is refused or the commit fails. Such calls are made last first.
+func (tx *Tx) OnRollback(f func()) { tx.onRollback = append(tx.onRollback, f) }
+
+// Barrier makes the transaction wait for all earlier ones, and fail with them, even if it writes nothing.
+func (tx *Tx) Barrier() { tx.barrier = true }
+
+// mostInjections bounds what one event from outside can set off, however widely it branches.
+const mostInjections = 100_000
+
+// Inject publishes e, which the broker takes over, as a consequence of cause: after it, in the same commit
+// and under the same principal. The cause may be nil. Inject never blocks. If the authorizer or an input
+// filter refuses the event later, that is logged and counted.
+func (tx *Tx) Inject(cause, e *Event) error {
+	en := tx.engine
+	origin := Origin{Node: en.node}
+	if cause != nil && cause.origin != nil {
+		origin = *cause.origin
+	}
+	limits := &en.gen.limits
+	if origin.Hops++; origin.Hops > limits.Hops {
+		return TooLarge("the number of hops", "hops", strconv.Itoa(limits.Hops))
+	}
+	if len(en.injected)+len(tx.injected) >= mostInjections {
+		return Errorf(CodeOverflow, "one event has set off more than %d others", mostInjections)
+	}
+	e, err := claim(e, &origin, limits)
+	if err != nil {
+		return err
+	}
+	if tx == en.scratch {
+		tx.injected = append(tx.injected, e)
+	} else {
+		en.injected = append(en.injected, e)
+	}
+	return nil
+}
+
+// orderInjected orders the events that the last step injected, and those that they inject in turn.
+func (en *engine) orderInjected() {
+	for i := 0; i < len(en.injected); i++ {
+		e, admission, err := en.admit(en.injected[i])
+		if en.injected[i] = nil; e != nil {
+			en.order(e, admission, false)
+		} else if admission != nil {
+			en.tx.absorb(admission)
+		}
+		if err != nil && err != ErrDuplicate { //nolint:errorlint // admit returns it bare
+			en.counts.refused++
+			en.log.Warn("an injected event was refused", "error", err)
+		}
+	}
+	en.injected = en.injected[:0]
+}
+
+// Step calls f as a step of its own in the broker's order, in which any node may emit. It lets a service
+// feed the nodes that watch it, and is only for the function given to [Broker.Update].
+func (tx *Tx) Step(f func()) {
+	en := tx.engine
+	en.now.Step++
+	f()
+	en.settle(nil)
+}
+
+// Update calls f between two batches, and returns once what f did is committed. If f fails, it should have
+// done nothing.
+func (b *Broker) Update(ctx context.Context, f func(tx *Tx) error) error {
+	b.mu.Lock()
+	if b.closed {
+		b.mu.Unlock()
+		return ErrClosed
+	}
+	b.tick()
+	err := guard("an update", func() error { return f(b.tx) })
+	c := b.finish()
+	b.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return c.wait(ctx)
+}
+
+func (tx *Tx) empty() bool {
+	return len(tx.writes)+len(tx.prepares)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected) == 0 && !tx.barrier
+}
+
+// absorb takes over what the input filters did for an event, now that the event has its place.
+func (tx *Tx) absorb(other *Tx) {
+	tx.writes = append(tx.writes, other.writes...)
+	tx.prepares = append(tx.prepares, other.prepares...)
+	tx.onCommit = append(tx.onCommit, other.onCommit...)
+	tx.onRollback = append(tx.onRollback, other.onRollback...)
+	tx.barrier = tx.barrier || other.barrier
+	tx.engine.injected = append(tx.engine.injected, other.injected...)
+}
+
+func (tx *Tx) rollBack() {
+	if tx == nil {
+		return
+	}
+	for _, undo := range slices.Backward(tx.onRollback) {
+		tx.engine.callBack(undo)
+	}
+}
+
+func (tx *Tx) committed() {
+	for _, f := range tx.onCommit {
+		tx.engine.callBack(f)
+	}
+}
+
+func (en *engine) callBack(f func()) {
+	if err := guard("a transaction's callback", func() error { f(); return nil }); err != nil {
+		en.log.Error("a component failed", "error", err)
+	}
+}

@@ -1,0 +1,25 @@
+// Package web is what a service needs to offer HTTP routes. Every listener mounts the routes of every
+// running service that is a [Router].
+package web
+
+import (
+	"net/http"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// Router is a service that has routes.
+type Router interface {
+	Routes() []Route
+}
+
+// Route is a pattern, as for [http.ServeMux], and what answers it.
+type Route struct {
+	Pattern string
+	Admin   bool // only for clients that may administer the service
+	Handle  Handler
+}
+
+// Handler answers a request in the name of a session that lasts as long as the request does. An error
+// that it returns before writing anything becomes the reply, with the status that fits its code.
+type Handler func(w http.ResponseWriter, r *http.Request, session *core.Session) error
