@@ -34,6 +34,7 @@ type engine struct {
 	commits     commitQueue
 	timers      timers
 	echoes      echoes
+	then        []func(*Tx)
 	injected    []*Event // since the last event from outside; nil where one has been ordered
 
 	candidates []*Leaf
@@ -234,7 +235,7 @@ func (en *engine) gap(s *Subscription, lost int64, reason string) {
 
 // finish ends a batch. It returns the commit to wait for, if the batch needs one.
 func (en *engine) finish() *commit {
-	en.orderInjected()
+	en.followUp()
 	en.saveStates()
 	c := en.seal()
 	en.arm()

@@ -98,6 +98,7 @@ func (g *generation) canKeep(in *instance, c *choice) bool {
 	was, is := *in.args.element, *c.args.element
 	was.Name = is.Name
 	return sameComponent(in.component, c.component) && was.Equal(&is) && !slices.Contains(g.instances, in) &&
+		!slices.ContainsFunc(in.files, func(f fileRead) bool { return f.changed(c.args, g.limits) }) &&
 		!slices.ContainsFunc(in.lookups, func(l lookup) bool { return g.service(l.accepts) != l.found })
 }
 

@@ -58,6 +58,9 @@ func (m Match) Fits(run Match) bool {
 	if m.pending == nil {
 		return true
 	}
+	if t := m.pending.node.subscription.tracer; t != nil {
+		return t.try(m, run)
+	}
 	for i := range m.pending.pending {
 		if !m.pending.pending[i].against(m.Events[0], run) {
 			return false

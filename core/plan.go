@@ -129,6 +129,7 @@ func (c *chooser) place(next *choice) bool {
 			c.conflict(next, earlier, "has two owners")
 		case next.Kind.OwnsTag():
 			earlier.needs = append(earlier.needs, next.needs...)
+		case next.Kind == KindPack && next.args.bare() && earlier.args.bare():
 		case next.implied && (!repeatable || next.args.bare() || next.args.element.Equal(earlier.args.element)):
 		case earlier.implied && !next.implied && (!repeatable || earlier.args.bare()):
 			c.choices = append(slices.Delete(c.choices, i, i+1), next)

@@ -288,10 +288,10 @@ func (p *publish) orderChunk() *Subscription {
 			en.tx.absorb(admission)
 		}
 		p.result.Accepted++
-		if len(en.injected) > 0 {
+		if len(en.injected)+len(en.then) > 0 {
 			// Admission cannot foresee which outboxes an injected event will feed, so it waits afterwards.
 			en.filled = nil
-			if en.orderInjected(); en.filled != nil {
+			if en.followUp(); en.filled != nil {
 				return en.filled
 			}
 		}

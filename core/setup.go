@@ -25,6 +25,7 @@ type instance struct {
 	*choice
 	value   any // what New returned
 	lookups []lookup
+	files   []fileRead
 	meters  []meterReading
 
 	onStart, onStop []func(context.Context) error
@@ -41,7 +42,8 @@ type lookup struct {
 	found   *instance
 }
 
-// Broker returns the broker, which may be used once the component's [Setup.Go] functions run.
+// Broker returns the broker, which may be used once the component's [Setup.Go] functions run. Until then
+// it serves only to [Find] a service of the plan that is being replaced, to take over its data.
 func (s *Setup) Broker() *Broker { return s.broker }
 
 // Limits returns the limits of the plan that is being set up.

@@ -29,6 +29,7 @@ type Subscription struct {
 	stale                 [][]byte
 	meter                 *meter
 	tracer                *tracer
+	done                  chan struct{} // made when it is first asked for
 	outbox                outbox
 }
 
@@ -43,6 +44,18 @@ func (s *Subscription) Principal() Principal { return s.principal }
 
 // Session returns the session that made the subscription, or nil for a standing one.
 func (s *Subscription) Session() *Session { return s.session }
+
+// Done returns a channel that is closed when the subscription ends, though its outbox may not be empty.
+func (s *Subscription) Done() <-chan struct{} {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if s.done == nil {
+		if s.done = make(chan struct{}); s.ended {
+			close(s.done)
+		}
+	}
+	return s.done
+}
 
 // Subscribe returns a subscription that is in force: it sees every event published after the call.
 func (s *Session) Subscribe(ctx context.Context, source Source) (*Subscription, error) {
@@ -150,6 +163,9 @@ func (en *engine) end(s *Subscription, err error) {
 	}
 	for _, stop := range slices.Backward(s.onStop) {
 		en.callBack(stop)
+	}
+	if s.done != nil {
+		close(s.done)
 	}
 	s.outbox.end(&en.outboxes, err)
 	en.listUnread(s)

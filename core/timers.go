@@ -78,7 +78,7 @@ func (en *engine) fireEarliest() {
 		n.schedule()
 	}
 	en.settle(nil)
-	en.orderInjected()
+	en.followUp()
 }
 
 // arm makes sure that the engine wakes for its earliest timer. An alarm that is too early is left alone.

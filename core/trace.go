@@ -31,9 +31,16 @@ type NodeTrace struct {
 type ConditionTrace struct {
 	Label     string
 	Held      bool
-	Deferred  bool    // it refers to other steps, so an ancestor tests it for each run
-	Attribute string  // the one that it looks at, if that is known
-	Saw       []Value // that attribute's values
+	Deferred  bool       // it refers to other steps, so an ancestor tests it for each run
+	Attribute string     // the one that it looks at, if that is known
+	Saw       []Value    // that attribute's values
+	Tried     []RunTrace // if it is deferred, the first runs that it was tested for
+}
+
+// RunTrace is how a condition that refers to other steps judged one run.
+type RunTrace struct {
+	Run  Match
+	Held bool
 }
 
 // StateTrace shows one entry of a [Table].
@@ -48,10 +55,24 @@ const mostShown = 20
 type tracer struct {
 	watchers []*func(Trace)
 	emitted  map[*node][]Match
+	tried    map[*test][]RunTrace
 	fired    bool
 }
 
 func (t *tracer) record(n *node, m Match) { t.emitted[n] = append(t.emitted[n], m) }
+
+// try is [Match.Fits], keeping each verdict.
+func (t *tracer) try(m, run Match) bool {
+	fits := true
+	for i := range m.pending.pending {
+		condition := &m.pending.pending[i]
+		held := condition.against(m.Events[0], run)
+		if fits = fits && held; len(t.tried[condition]) < mostShown {
+			t.tried[condition] = append(t.tried[condition], RunTrace{run, held})
+		}
+	}
+	return fits
+}
 
 // Trace calls watch after each event that the subscriber may read, and after each other step in which the
 // tree emits or a timer of it fires, until stop is called. Watch must not block or call the broker.
@@ -60,7 +81,7 @@ func (s *Subscription) Trace(watch func(Trace)) (stop func()) {
 	en.mu.Lock()
 	defer en.mu.Unlock()
 	if s.tracer == nil {
-		s.tracer = &tracer{emitted: map[*node][]Match{}}
+		s.tracer = &tracer{emitted: map[*node][]Match{}, tried: map[*test][]RunTrace{}}
 		en.traced = append(en.traced, s)
 	}
 	t := s.tracer
@@ -82,6 +103,7 @@ func (en *engine) trace(e *Event) {
 			en.traceStep(s, e)
 		}
 		clear(t.emitted)
+		clear(t.tried)
 		t.fired = false
 	}
 }
@@ -119,7 +141,11 @@ func (en *engine) traceStep(s *Subscription, e *Event) {
 func (l *Leaf) trace(e *Event) (conditions []ConditionTrace) {
 	for i, t := range slices.Concat(l.tests, l.pending) {
 		c := ConditionTrace{Label: t.label, Deferred: i >= len(l.tests), Attribute: t.reads}
-		c.Held = !c.Deferred && t.holds(e)
+		if c.Deferred {
+			c.Tried = l.node.subscription.tracer.tried[&l.pending[i-len(l.tests)]]
+		} else {
+			c.Held = t.holds(e)
+		}
 		if t.reads != "" {
 			e.Any(t.reads, func(v Value) bool {
 				c.Saw = append(c.Saw, v)

@@ -17,7 +17,8 @@ type Tx struct {
 	prepares   []func() error
 	onCommit   []func()
 	onRollback []func()
-	injected   []*Event        // by input filters, which run before their event has its place
+	injected   []*Event // by input filters, which run before their event has its place
+	then       []func(*Tx)
 	states     []*Subscription // whose saved state is among the writes
 	barrier    bool
 }
@@ -43,6 +44,16 @@ func (tx *Tx) OnRollback(f func()) { tx.onRollback = append(tx.onRollback, f) }
 
 // Barrier makes the transaction wait for all earlier ones, and fail with them, even if it writes nothing.
 func (tx *Tx) Barrier() { tx.barrier = true }
+
+// Then calls f once the event at hand has had its step, as [Broker.Update] would but in the event's commit.
+// It lets an input filter act on an event only if the publish goes through.
+func (tx *Tx) Then(f func(tx *Tx)) {
+	if en := tx.engine; tx == en.scratch {
+		tx.then = append(tx.then, f)
+	} else {
+		en.then = append(en.then, f)
+	}
+}
 
 // mostInjections bounds what one event from outside can set off, however widely it branches.
 const mostInjections = 100_000
@@ -75,9 +86,18 @@ func (tx *Tx) Inject(cause, e *Event) error {
 	return nil
 }
 
-// orderInjected orders the events that the last step injected, and those that they inject in turn.
-func (en *engine) orderInjected() {
-	for i := 0; i < len(en.injected); i++ {
+// followUp does what the last step left for afterwards: it makes the calls given to Then, and orders the
+// injected events and those that they inject in turn.
+func (en *engine) followUp() {
+	for i := 0; ; i++ {
+		for len(en.then) > 0 {
+			f := en.then[0]
+			en.then = en.then[1:]
+			en.callBack(func() { f(en.tx) })
+		}
+		if i == len(en.injected) {
+			break
+		}
 		e, admission, err := en.admit(en.injected[i])
 		if en.injected[i] = nil; e != nil {
 			en.order(e, admission, false)
@@ -93,7 +113,7 @@ func (en *engine) orderInjected() {
 }
 
 // Step calls f as a step of its own in the broker's order, in which any node may emit. It lets a service
-// feed the nodes that watch it, and is only for the function given to [Broker.Update].
+// feed the nodes that watch it, and is only for a function given to [Broker.Update] or [Tx.Then].
 func (tx *Tx) Step(f func()) {
 	en := tx.engine
 	en.now.Step++
@@ -120,7 +140,7 @@ func (b *Broker) Update(ctx context.Context, f func(tx *Tx) error) error {
 }
 
 func (tx *Tx) empty() bool {
-	return len(tx.writes)+len(tx.prepares)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected) == 0 && !tx.barrier
+	return len(tx.writes)+len(tx.prepares)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected)+len(tx.then) == 0 && !tx.barrier
 }
 
 // absorb takes over what the input filters did for an event, now that the event has its place.
@@ -131,6 +151,7 @@ func (tx *Tx) absorb(other *Tx) {
 	tx.onRollback = append(tx.onRollback, other.onRollback...)
 	tx.barrier = tx.barrier || other.barrier
 	tx.engine.injected = append(tx.engine.injected, other.injected...)
+	tx.engine.then = append(tx.engine.then, other.then...)
 }
 
 func (tx *Tx) rollBack() {

@@ -1,0 +1,51 @@
+package core
+
+import (
+	"crypto/sha256"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// ReadFile reads the file that a string parameter names, relative to the document that the tag stands in.
+// A file of more than limit bytes is refused.
+func (a *Args) ReadFile(name string, limit int) (path string, content []byte, err error) {
+	if path = a.String(name); !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(a.element.Position.File), path)
+	}
+	at := a.first(a.declared(name, false)).position
+	// A pipe or a device could keep the reader waiting for ever.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return path, nil, at.Errorf(CodeBadValue, "%s is not a regular file", Quote(path))
+	}
+	file, err := os.Open(path)
+	if err == nil {
+		content, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+		_ = file.Close()
+	}
+	switch {
+	case err != nil:
+		return path, nil, at.Errorf(CodeNotFound, "cannot read the file: %w", err)
+	case len(content) > limit:
+		return path, nil, at.Errorf(CodeTooLarge, "the file %s is over the limit of %s", Quote(path), FormatSize(limit))
+	}
+	return path, content, nil
+}
+
+// ReadFile is [Args.ReadFile] within the limit of a request. A new plan sets the component up again if the
+// file has changed.
+func (s *Setup) ReadFile(name string) (path string, content []byte, err error) {
+	path, content, err = s.Args.ReadFile(name, s.gen.limits.Request)
+	s.instance.files = append(s.instance.files, fileRead{name, sha256.Sum256(content)})
+	return path, content, err
+}
+
+type fileRead struct {
+	param  string
+	digest [sha256.Size]byte
+}
+
+func (f fileRead) changed(args *Args, limits Limits) bool {
+	_, content, err := args.ReadFile(f.param, limits.Request)
+	return err != nil || sha256.Sum256(content) != f.digest
+}
