@@ -13,6 +13,11 @@ import (
 func (b *Broker) Apply(ctx context.Context, plan Plan) error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
+	select {
+	case <-b.closing:
+		return ErrClosed
+	default:
+	}
 	old := b.current.Load()
 	next, planErr := b.prepare(plan, old)
 	standing, standingErr := b.compileStanding(next)
@@ -47,7 +52,11 @@ func refuseFixed(fresh, retired []*instance) error {
 	for _, in := range slices.Concat(fresh, retired) {
 		if in.Rules.Fixed && !slices.Contains(named, in.slot()) {
 			named = append(named, in.slot())
-			problems = append(problems, Errorf(CodeConflict, "the %s cannot be added, changed or removed without a restart", in.Declaration))
+			var at Position
+			if slices.Contains(fresh, in) {
+				at = in.position()
+			}
+			problems = append(problems, at.Errorf(CodeConflict, "the %s cannot be added, changed or removed without a restart", in.Declaration))
 		}
 	}
 	return errors.Join(problems...)
@@ -63,7 +72,7 @@ func (b *Broker) compileStanding(g *generation) (map[string]*tree, error) {
 			continue
 		}
 		t, err := b.compile(g, source, Principal{})
-		if problems = append(problems, err); err == nil && t.subscription.sink == nil {
+		if problems = append(problems, source.Root.Position.Locate(err)); err == nil && t.subscription.sink == nil {
 			t.subscription.sink = b.logNotification
 		}
 		standing[source.Name] = t
@@ -87,9 +96,6 @@ func (b *Broker) startAndSwap(ctx context.Context, next *generation, fresh []*in
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed {
-		return ErrClosed
-	}
 	kept := b.keptStanding(standing)
 	problems := []error{b.refuseInUse(next, kept)}
 	for name, t := range standing {

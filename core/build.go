@@ -72,10 +72,21 @@ func (b *Build) Emit(m Match) {
 func (b *Build) Derive(fields ...Field) *Event {
 	s := b.node.subscription
 	en := s.engine
-	e := &Event{ID: en.newID(), Time: en.now.Time(), Fields: slices.Clip(fields), at: en.now}
+	e := &Event{ID: en.newID(), Time: en.now.Time(), Fields: slices.Clip(fields), at: en.now, made: true}
 	e.origin = &Origin{Principal: s.principal, Node: en.node}
 	e.size, e.self[0] = measure(e).memory(), e
 	return e
+}
+
+// Reset removes all the state of a child and its descendants, as if they had seen no event.
+func (b *Build) Reset(child int) {
+	b.node.children[child].walk(func(n *node) {
+		if n.branch != nil {
+			for _, t := range n.tables {
+				t.removeAll()
+			}
+		}
+	})
 }
 
 // MayRead reports whether the subscriber may see an event that did not come through a leaf.

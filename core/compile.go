@@ -235,11 +235,10 @@ func (c *compiler) complete(result *compiled, b *Build) bool {
 func (c *compiler) makeLeaf(n *node, conditions []Condition) (refs []reference) {
 	leaf := &Leaf{node: n}
 	for _, condition := range conditions {
-		t := test{condition.Holds, condition.Against, condition.label, condition.reads}
 		if len(condition.Refs) == 0 {
-			leaf.tests = append(leaf.tests, t)
+			leaf.tests = append(leaf.tests, test{condition.Holds, condition.wording})
 		} else {
-			leaf.pending = append(leaf.pending, t)
+			leaf.pending = append(leaf.pending, deferredTest{condition.Against, condition.Refs, condition.wording})
 		}
 		for _, step := range condition.Refs {
 			refs = append(refs, reference{step, condition.position})

@@ -52,11 +52,11 @@ func (c *compiler) predicate(e *Element, p Predicate, in *node) (condition Condi
 	if ok && (len(condition.Refs) == 0 && condition.Holds == nil || len(condition.Refs) > 0 && condition.Against == nil) {
 		ok = !c.fail(e.Position.Errorf(CodeInternal, "<%s> built a condition that tests nothing", p.Tag))
 	}
-	condition.label, condition.position = label(p.Tag, args), e.Position
+	condition.wording.label, condition.position = label(p.Tag, args), e.Position
 	if p.Params.find("name", false) != nil {
-		condition.reads = args.String("name")
+		condition.wording.reads = args.String("name")
 	} else if len(condition.Constraints) > 0 {
-		condition.reads = condition.Constraints[0].Name
+		condition.wording.reads = condition.Constraints[0].Name
 	}
 	return condition, args, ok
 }

@@ -23,7 +23,7 @@ type Constraint struct {
 type Leaf struct {
 	constraints []Constraint
 	tests       []test
-	pending     []test // the conditions that refer to other steps
+	pending     []deferredTest // the conditions that refer to other steps
 	node        *node
 	home        Index
 	offered     uint64 // the last step at which it was offered an event

@@ -30,7 +30,9 @@ type engine struct {
 	idSlab        []byte
 	counts        counts
 
-	tx, scratch *Tx // of the batch; of the event that the input filters have
+	tx, scratch *Tx    // of the batch; of the event that the input filters have
+	batch       uint64 // the publish that the input filters have
+	batchLeft   int
 	commits     commitQueue
 	timers      timers
 	echoes      echoes

@@ -157,6 +157,15 @@ func (e *entry) remove() {
 	e.markUnsaved()
 }
 
+func (t *table) removeAll() {
+	for key := range t.keys {
+		for t.keys[key] != nil {
+			t.keys[key].remove()
+		}
+	}
+	t.keys = nil // ranging over a map costs what it once held
+}
+
 // fire runs the entry's timer, unless an earlier timer of this step has removed it or set it again.
 func (e *entry) fire() {
 	if !e.due {

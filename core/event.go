@@ -28,7 +28,8 @@ type Event struct {
 
 	at     Point
 	origin *Origin
-	size   int
+	size   int32
+	made   bool      // by an operator, and so after the event that was published in its step
 	self   [1]*Event // backs the match that holds just this event, so that fan-out allocates nothing
 	memos  atomic.Pointer[memoEntry]
 }
@@ -75,7 +76,7 @@ func (e *Event) Origin() Origin {
 func (e *Event) Derive() *Event {
 	return &Event{
 		ID: e.ID, Time: e.Time, Topic: e.Topic, Recipient: e.Recipient, Publisher: e.Publisher,
-		Fields: slices.Clip(e.Fields), Body: e.Body, ContentType: e.ContentType, at: e.at, origin: e.origin,
+		Fields: slices.Clip(e.Fields), Body: e.Body, ContentType: e.ContentType, at: e.at, origin: e.origin, made: e.made,
 	}
 }
 

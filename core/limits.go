@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -75,9 +76,9 @@ const (
 // Size returns about how many bytes of memory the event occupies.
 func (e *Event) Size() int {
 	if e.size != 0 {
-		return e.size
+		return int(e.size)
 	}
-	return measure(e).memory()
+	return int(measure(e).memory())
 }
 
 // CheckEvent reports why a broker with these limits would refuse e as malformed, if it would.
@@ -104,7 +105,9 @@ type measures struct {
 	fault                          error
 }
 
-func (m measures) memory() int { return eventOverhead + m.content + m.values*valueOverhead }
+func (m measures) memory() int32 {
+	return int32(min(eventOverhead+m.content+m.values*valueOverhead, math.MaxInt32))
+}
 
 func measure(e *Event) measures {
 	m := measures{content: len(e.Body)}

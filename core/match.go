@@ -54,19 +54,26 @@ func (m Match) Named(step string) *Event {
 func (m Match) Refers() bool { return m.pending != nil }
 
 // Fits reports whether m's conditions on other steps hold against the steps named in run.
-func (m Match) Fits(run Match) bool {
-	if m.pending == nil {
-		return true
-	}
-	if t := m.pending.node.subscription.tracer; t != nil {
-		return t.try(m, run)
-	}
+func (m Match) Fits(run Match) bool { return m.pending == nil || m.fits(run, false) }
+
+// MayFit is Fits, but passes over each condition that refers to a step which run does not name yet.
+func (m Match) MayFit(run Match) bool { return m.pending == nil || m.fits(run, true) }
+
+func (m Match) fits(run Match, sparingUnnamed bool) bool {
+	fits, tracer := true, m.pending.node.subscription.tracer
 	for i := range m.pending.pending {
-		if !m.pending.pending[i].against(m.Events[0], run) {
-			return false
+		condition := &m.pending.pending[i]
+		if sparingUnnamed && slices.ContainsFunc(condition.refs, func(step string) bool { return run.Named(step) == nil }) {
+			continue
+		}
+		held := condition.against(m.Events[0], run)
+		if fits = fits && held; tracer != nil {
+			tracer.note(condition, RunTrace{run, held})
+		} else if !held {
+			break
 		}
 	}
-	return true
+	return fits
 }
 
 // Size returns about how many bytes of memory the match keeps in use.
@@ -76,6 +83,11 @@ func (m Match) Size() int {
 		size += 8 + e.Size()
 	}
 	return size
+}
+
+// Compare orders matches by their events' arrival, the one that began first first. Zero means the same events.
+func (m Match) Compare(other Match) int {
+	return slices.CompareFunc(m.Events, other.Events, compareArrival)
 }
 
 // Overlaps reports whether two matches share an event.
@@ -98,6 +110,12 @@ func (m Match) Overlaps(other Match) bool {
 func compareArrival(a, b *Event) int {
 	if a.at.Step != b.at.Step {
 		return cmp.Compare(a.at.Step, b.at.Step)
+	}
+	if a.made != b.made {
+		if a.made {
+			return 1
+		}
+		return -1
 	}
 	return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
 }

@@ -57,15 +57,23 @@ type Condition struct {
 	Refs    []string
 	Against func(e *Event, run Match) bool
 
-	label, reads string
-	position     Position
+	wording  wording
+	position Position
 }
 
-// test is what a leaf keeps of a condition.
+// wording is how traces show a condition: the tag as written, and the attribute that it looks at.
+type wording struct{ label, reads string }
+
+// test and deferredTest are what a leaf keeps of a condition.
 type test struct {
-	holds        func(*Event) bool
-	against      func(*Event, Match) bool
-	label, reads string // for traces: the tag as written, and the attribute that it looks at
+	holds func(*Event) bool
+	wording
+}
+
+type deferredTest struct {
+	against func(*Event, Match) bool
+	refs    []string
+	wording
 }
 
 // node is a place in one subscription's tree.

@@ -111,7 +111,7 @@ func claim(e *Event, origin *Origin, limits *Limits) (*Event, error) {
 	if e.origin != nil {
 		e = e.Derive()
 	}
-	e.origin, e.size, e.at = origin, m.memory(), Point{}
+	e.origin, e.size, e.at, e.made = origin, m.memory(), Point{}, false
 	return e, nil
 }
 
@@ -143,7 +143,9 @@ func (p *publish) admit() error {
 		return ErrClosed
 	}
 	en.tick()
+	en.batch++
 	for i := range p.events {
+		en.batchLeft = len(p.events) - i
 		if err := p.admitOne(i); err != nil {
 			p.rollBack(0)
 			p.result = Result{}

@@ -94,6 +94,18 @@ func (t *Table[T]) Under(key string) iter.Seq[*Entry[T]] {
 	}
 }
 
+// Due visits, oldest first, the entries whose timers are yet to fire in this step. One that is removed
+// does not fire.
+func (t *Table[T]) Due() iter.Seq[*Entry[T]] {
+	return func(yield func(*Entry[T]) bool) {
+		for _, e := range t.node.due {
+			if e.due && e.table == &t.table && !yield(typed[T](e)) {
+				return
+			}
+		}
+	}
+}
+
 // Key returns the key that the entry is under.
 func (e *Entry[T]) Key() string { return e.key }
 

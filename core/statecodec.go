@@ -130,8 +130,7 @@ func appendPoint(dst []byte, p Point) []byte {
 
 func appendOrdered(dst []byte, e *Event) []byte {
 	origin := e.Origin()
-	dst = appendState(appendPoint(AppendEvent(dst, e), e.at), reflect.ValueOf(&origin).Elem(), 0)
-	return dst
+	return appendState(appendFlag(appendPoint(AppendEvent(dst, e), e.at), e.made), reflect.ValueOf(&origin).Elem(), 0)
 }
 
 func appendMatch(dst []byte, m Match) []byte {
@@ -200,7 +199,7 @@ func (d *stateDecoder) point() Point {
 
 func (d *stateDecoder) ordered() *Event {
 	e := d.event()
-	e.at, e.origin, e.self[0] = d.point(), new(Origin), e
+	e.at, e.made, e.origin, e.self[0] = d.point(), d.flag(), new(Origin), e
 	d.state(reflect.ValueOf(e.origin).Elem())
 	e.size = measure(e).memory()
 	return e

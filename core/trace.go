@@ -55,23 +55,16 @@ const mostShown = 20
 type tracer struct {
 	watchers []*func(Trace)
 	emitted  map[*node][]Match
-	tried    map[*test][]RunTrace
+	tried    map[*deferredTest][]RunTrace
 	fired    bool
 }
 
 func (t *tracer) record(n *node, m Match) { t.emitted[n] = append(t.emitted[n], m) }
 
-// try is [Match.Fits], keeping each verdict.
-func (t *tracer) try(m, run Match) bool {
-	fits := true
-	for i := range m.pending.pending {
-		condition := &m.pending.pending[i]
-		held := condition.against(m.Events[0], run)
-		if fits = fits && held; len(t.tried[condition]) < mostShown {
-			t.tried[condition] = append(t.tried[condition], RunTrace{run, held})
-		}
+func (t *tracer) note(condition *deferredTest, verdict RunTrace) {
+	if len(t.tried[condition]) < mostShown {
+		t.tried[condition] = append(t.tried[condition], verdict)
 	}
-	return fits
 }
 
 // Trace calls watch after each event that the subscriber may read, and after each other step in which the
@@ -81,7 +74,7 @@ func (s *Subscription) Trace(watch func(Trace)) (stop func()) {
 	en.mu.Lock()
 	defer en.mu.Unlock()
 	if s.tracer == nil {
-		s.tracer = &tracer{emitted: map[*node][]Match{}, tried: map[*test][]RunTrace{}}
+		s.tracer = &tracer{emitted: map[*node][]Match{}, tried: map[*deferredTest][]RunTrace{}}
 		en.traced = append(en.traced, s)
 	}
 	t := s.tracer
@@ -139,22 +132,28 @@ func (en *engine) traceStep(s *Subscription, e *Event) {
 }
 
 func (l *Leaf) trace(e *Event) (conditions []ConditionTrace) {
-	for i, t := range slices.Concat(l.tests, l.pending) {
-		c := ConditionTrace{Label: t.label, Deferred: i >= len(l.tests), Attribute: t.reads}
-		if c.Deferred {
-			c.Tried = l.node.subscription.tracer.tried[&l.pending[i-len(l.tests)]]
-		} else {
-			c.Held = t.holds(e)
-		}
-		if t.reads != "" {
-			e.Any(t.reads, func(v Value) bool {
-				c.Saw = append(c.Saw, v)
-				return len(c.Saw) == mostShown
-			})
-		}
+	for _, t := range l.tests {
+		c := t.trace(e)
+		c.Held = t.holds(e)
+		conditions = append(conditions, c)
+	}
+	for i := range l.pending {
+		c := l.pending[i].trace(e)
+		c.Deferred, c.Tried = true, l.node.subscription.tracer.tried[&l.pending[i]]
 		conditions = append(conditions, c)
 	}
 	return conditions
+}
+
+func (w wording) trace(e *Event) ConditionTrace {
+	c := ConditionTrace{Label: w.label, Attribute: w.reads}
+	if w.reads != "" {
+		e.Any(w.reads, func(v Value) bool {
+			c.Saw = append(c.Saw, v)
+			return len(c.Saw) == mostShown
+		})
+	}
+	return c
 }
 
 func (e *entry) trace() (t StateTrace) {

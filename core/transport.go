@@ -111,6 +111,7 @@ func (s *Setup) Receiver() Receiver {
 		}
 		b.tick()
 		for i, parcel := range parcels {
+			b.batch, b.batchLeft = b.batch+1, 1 // each stands or falls alone
 			if err := p.receive(i, parcel, native); err != nil {
 				p.events[i] = nil
 				b.counts.refused++

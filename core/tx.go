@@ -26,6 +26,10 @@ type Tx struct {
 // Now returns the broker's time: that of the step being taken, or of the admission.
 func (tx *Tx) Now() time.Time { return tx.engine.now.Time() }
 
+// Batch tells an input filter which publish its event belongs to, and how many events of that are still to
+// be admitted, this one included. An injected event is a publish of its own.
+func (tx *Tx) Batch() (serial uint64, left int) { return tx.engine.batch, tx.engine.batchLeft }
+
 // Put sets a key of the [Ledger]. The caller must not change the bytes afterwards.
 func (tx *Tx) Put(key, value []byte) { tx.writes = append(tx.writes, Write{Key: key, Value: value}) }
 
@@ -98,6 +102,7 @@ func (en *engine) followUp() {
 		if i == len(en.injected) {
 			break
 		}
+		en.batch, en.batchLeft = en.batch+1, 1
 		e, admission, err := en.admit(en.injected[i])
 		if en.injected[i] = nil; e != nil {
 			en.order(e, admission, false)

@@ -79,3 +79,12 @@ func subscribe(e *core.Element) (core.Source, error) {
 	}
 	return source, err
 }
+
+// Protocol reads a protocol message: a <protocol> with or without a <message> round it, or one bare tag.
+func Protocol(name string, src []byte, limits core.Limits) (*core.Element, error) {
+	root, err := Message(name, src, limits)
+	if err != nil || root.Is("protocol") {
+		return root, err
+	}
+	return &core.Element{Name: "protocol", Children: []*core.Element{root}, Position: root.Position}, nil
+}
