@@ -1,0 +1,59 @@
+package correlation
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// ByParam declares the parameter by, for any operator that keeps separate state for each value of some attributes.
+var ByParam = core.String("by").
+	Doc("Attributes, separated by spaces, whose values in a match's last event keep matches apart; a match that lacks one is ignored.")
+
+// By is the attributes that [ByParam] names. With none, all matches have one key.
+type By []string
+
+// ReadBy returns the value of [ByParam].
+func ReadBy(a *core.Args) (By, error) {
+	names := strings.Fields(a.String("by"))
+	if a.Has("by") && len(names) == 0 {
+		return nil, a.Errorf("by", `"by" names no attribute`)
+	}
+	if strings.Contains(a.String("by"), ",") {
+		return nil, a.Errorf("by", `"by" separates its attributes with spaces, not commas`)
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
+		return nil, a.Errorf("by", `"by" names an attribute twice`)
+	}
+	return names, nil
+}
+
+// AppendKey appends bytes that are the same for events with equal values. It reports false if e lacks one.
+func (by By) AppendKey(dst []byte, e *core.Event) ([]byte, bool) {
+	for _, name := range by {
+		v := e.Get(name)
+		if !v.Present() {
+			return dst, false
+		}
+		dst = v.AppendKey(dst)
+	}
+	return dst, true
+}
+
+// Describe begins a line of a trace with the values that e has, as in `host="x" port=22: `.
+func (by By) Describe(e *core.Event) string {
+	if len(by) == 0 {
+		return ""
+	}
+	pairs := make([]string, len(by))
+	for i, name := range by {
+		v := e.Get(name)
+		text := v.String()
+		if _, isNumber := v.Float(); !isNumber && v.Type() != core.TypeBool {
+			text = core.Quote(text)
+		}
+		pairs[i] = name + "=" + text
+	}
+	return strings.Join(pairs, " ") + ": "
+}
