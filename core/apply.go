@@ -21,6 +21,7 @@ func (b *Broker) Apply(ctx context.Context, plan Plan) error {
 	old := b.current.Load()
 	next, planErr := b.prepare(plan, old)
 	standing, standingErr := b.compileStanding(next)
+	defer releaseAll(standing)
 	if err := errors.Join(planErr, standingErr); err != nil {
 		return err
 	}
@@ -78,6 +79,12 @@ func (b *Broker) compileStanding(g *generation) (map[string]*tree, error) {
 		standing[source.Name] = t
 	}
 	return standing, errors.Join(problems...)
+}
+
+func releaseAll(trees map[string]*tree) {
+	for _, t := range trees {
+		t.release()
+	}
 }
 
 func (b *Broker) logNotification(_ *Tx, n Notification) {

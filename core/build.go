@@ -44,6 +44,12 @@ func (b *Build) OnStop(stop func()) {
 	s.onStop = append(s.onStop, stop)
 }
 
+// OnRelease adds a step that frees what New took. It runs once: after the OnStop steps, or as soon as it is
+// clear that the subscription will not come into force.
+func (b *Build) OnRelease(release func()) {
+	b.compiler.onRelease = append(b.compiler.onRelease, release)
+}
+
 func (b *Build) service(accepts func(any) bool) *instance {
 	found := b.compiler.gen.service(accepts)
 	if found != nil {

@@ -20,6 +20,18 @@ type tree struct {
 	subscription *Subscription
 	gen          *generation
 	onStart      []func()
+	onRelease    []func() // handed to the subscription when it comes into force
+}
+
+// release gives up a tree, unless it has come into force.
+func (t *tree) release() {
+	if t == nil {
+		return
+	}
+	for _, release := range slices.Backward(t.onRelease) {
+		t.subscription.engine.callBack(release)
+	}
+	t.onRelease = nil
 }
 
 // compiler turns elements into nodes, leaves first, and gathers every problem.
@@ -29,6 +41,7 @@ type compiler struct {
 	depth     int
 	nodes     int32
 	rewritten int
+	rewriting *rewriting // the outermost, if any
 }
 
 // compiled is a node with what its parent must know to check references.
@@ -59,6 +72,7 @@ func (en *engine) compile(g *generation, source Source, who Principal) (*tree, e
 	s.root = c.root(source.Root)
 	c.policy(source)
 	if err := errors.Join(c.problems...); err != nil {
+		c.release()
 		return nil, err
 	}
 	if s.id != "" {
@@ -69,7 +83,7 @@ func (en *engine) compile(g *generation, source Source, who Principal) (*tree, e
 
 func (c *compiler) fail(err error) bool {
 	if err != nil && len(c.problems) < mostProblems {
-		c.problems = append(c.problems, err)
+		c.problems = append(c.problems, c.rewriting.blame(err))
 	}
 	return err != nil
 }
@@ -109,9 +123,10 @@ func (c *compiler) root(e *Element) *node {
 
 func (c *compiler) newNode(e *Element, label string) *node {
 	c.nodes++
+	at := c.rewriting.place(e.Position)
 	return &node{
 		subscription: c.subscription, order: c.nodes, label: label, branch: new(branch),
-		line: int32(e.Position.Line), column: int32(e.Position.Column),
+		line: int32(at.Line), column: int32(at.Column),
 	}
 }
 
@@ -241,7 +256,7 @@ func (c *compiler) makeLeaf(n *node, conditions []Condition) (refs []reference) 
 			leaf.pending = append(leaf.pending, deferredTest{condition.Against, condition.Refs, condition.wording})
 		}
 		for _, step := range condition.Refs {
-			refs = append(refs, reference{step, condition.position})
+			refs = append(refs, reference{step, c.rewriting.place(condition.position)})
 		}
 		leaf.constraints = append(leaf.constraints, condition.Constraints...)
 	}
@@ -250,32 +265,6 @@ func (c *compiler) makeLeaf(n *node, conditions []Condition) (refs []reference) 
 	}
 	c.subscription.leaves = append(c.subscription.leaves, leaf)
 	return refs
-}
-
-// rewrite compiles what a tag stands for. The size limit of a subscription bounds all its rewriting too.
-func (c *compiler) rewrite(op Operator, args *Args, parent string) (compiled, bool) {
-	var replacement *Element
-	at := args.element.Position
-	if c.fail(at.Locate(guard("<"+op.Tag+">", func() (err error) { replacement, err = op.Rewrite(args); return err }))) {
-		return compiled{}, false
-	}
-	if c.rewritten += elementSize(replacement); c.rewritten > c.gen.limits.Subscription {
-		c.fail(at.Locate(TooLarge("the expansion of <"+op.Tag+">", "subscription", FormatSize(c.gen.limits.Subscription))))
-		c.problems = append(c.problems, make([]error, mostProblems)...) // nothing more is compiled
-		return compiled{}, false
-	}
-	return c.node(replacement, parent, nil)
-}
-
-func elementSize(e *Element) int {
-	size := len("</>") + len(e.Name) + len(e.Text)
-	for _, attr := range e.Attrs {
-		size += len(` =""`) + len(attr.Name) + len(attr.Value)
-	}
-	for _, child := range e.Children {
-		size += elementSize(child)
-	}
-	return size
 }
 
 func (c *compiler) policy(source Source) {

@@ -128,6 +128,7 @@ type Pack struct {
 	Children           Arity // Anything, to read other children through [Args.Rest]
 	Rules              Rules
 	Members            []Component
-	// Expand, if set, returns further members that depend on the pack's parameters.
+	// Expand, if set, returns further members that depend on the pack's parameters. It is not called
+	// unless the pack's needs are met.
 	Expand func(a *Args) ([]Use, error)
 }

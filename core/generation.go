@@ -36,7 +36,7 @@ type filter[F any] struct {
 // prepare sets up a plan, keeping what it can of the old generation. It starts nothing.
 func (b *Broker) prepare(plan Plan, old *generation) (*generation, error) {
 	g := &generation{number: old.number + 1, plan: plan, limits: plan.Limits.OrDefaults(), tags: map[slot]*choice{}}
-	choices, chooseErr := choose(plan.Uses)
+	choices, chooseErr := choose(plan.Uses, old)
 	ordered, cycleErr := setupOrder(choices)
 	problems := []error{chooseErr, checkRules(choices), cycleErr}
 	g.choices = choices
@@ -48,7 +48,24 @@ func (b *Broker) prepare(plan Plan, old *generation) (*generation, error) {
 		}
 	}
 	g.arrange(b.replaying)
-	return g, errors.Join(problems...)
+	return g, errors.Join(append(problems, g.checkUses())...)
+}
+
+func (g *generation) checkUses() error {
+	owner := func(e *Element, others []string) (Component, error) {
+		found, err := g.owner(e, others, KindOperator, KindPredicate)
+		if err != nil {
+			return nil, err
+		}
+		return found.component, nil
+	}
+	var problems []error
+	for _, c := range g.choices {
+		if c.check != nil {
+			problems = append(problems, c.position().Locate(guard(c.String(), func() error { return c.check(owner) })))
+		}
+	}
+	return errors.Join(problems...)
 }
 
 // canSetUp spares a component's New the faults that have been reported already.

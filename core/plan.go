@@ -1,9 +1,6 @@
 package core
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
 // Plan is what a broker runs: the meaning of a configuration.
 type Plan struct {
@@ -18,6 +15,10 @@ type Use struct {
 	Component Component
 	Args      *Element // its parameters and its place in the configuration; nil for none
 	Needs     []string // adds to the needs that the component declares
+	// Check, if set, reports what is wrong with the use once all the plan's tags are known. It is given a
+	// function that finds the operator or predicate owning an element's tag; for an unknown tag, that function's
+	// error suggests a near one, also from among the other names.
+	Check func(owner func(e *Element, others []string) (Component, error)) error
 }
 
 // Select returns a plan of components with their default parameters.
@@ -42,122 +43,4 @@ func (p Plan) Configure(c Component, params ...string) Plan {
 func (p Plan) Check() error {
 	_, err := NewReplay(p)
 	return err
-}
-
-// choice is a use with its packs opened and its parameters checked.
-type choice struct {
-	Declaration
-	component Component
-	args      *Args
-	needs     []string
-	implied   bool // by a pack or by Brings
-	faulty    bool // a problem with it has been reported, so it is not set up
-	instance  *instance
-}
-
-func (c *choice) position() Position { return c.args.element.Position }
-
-// chooser turns a plan's uses into a flat list of choices.
-type chooser struct {
-	choices  []*choice
-	opening  []slot
-	problems []error
-}
-
-func choose(uses []Use) ([]*choice, error) {
-	var c chooser
-	for _, use := range uses {
-		c.add(use, Position{}, false)
-	}
-	return c.choices, errors.Join(c.problems...)
-}
-
-func (c *chooser) add(use Use, impliedAt Position, implied bool) {
-	d := use.Component.Declaration()
-	element := use.Args
-	if element == nil {
-		element = &Element{Name: d.Name, Position: impliedAt}
-	}
-	if slices.Contains(c.opening, d.slot()) && d.Kind == KindPack {
-		c.problems = append(c.problems, element.Position.Errorf(CodeCycle, "%s contains itself", d))
-		return
-	}
-	params, children := d.Params, d.Children
-	if d.Kind.OwnsTag() {
-		params, children = nil, Arity{}
-	}
-	args, err := bind("the "+d.String(), params, element, children)
-	c.problems = append(c.problems, err)
-	next := &choice{d, use.Component, args, slices.Concat(d.Rules.Needs, use.Needs), implied, err != nil, nil}
-	if !c.place(next) {
-		return
-	}
-	c.opening = append(c.opening, d.slot())
-	for _, member := range c.members(next) {
-		c.add(member, element.Position, true)
-	}
-	c.opening = c.opening[:len(c.opening)-1]
-}
-
-func (c *chooser) members(of *choice) []Use {
-	members := Select(of.Rules.Brings...)
-	pack, ok := of.component.(Pack)
-	if !ok {
-		return members.Uses
-	}
-	var expanded []Use
-	if pack.Expand != nil && !of.faulty {
-		err := guard(of.String(), func() (err error) {
-			expanded, err = pack.Expand(of.args)
-			return err
-		})
-		c.problems = append(c.problems, of.position().Locate(err))
-	}
-	// What Expand returns comes first, so that its parameters win over a static member's defaults.
-	return append(expanded, members.With(pack.Members...).Uses...)
-}
-
-// place adds a choice, or merges it with an earlier one. It reports whether the choice is new.
-func (c *chooser) place(next *choice) bool {
-	for i, earlier := range c.choices {
-		if earlier.slot() != next.slot() {
-			continue
-		}
-		repeatable := next.Rules.Multiple || next.Kind.isFilter()
-		switch {
-		case !sameComponent(earlier.component, next.component):
-			c.conflict(next, earlier, "has two owners")
-		case next.Kind.OwnsTag():
-			earlier.needs = append(earlier.needs, next.needs...)
-		case next.Kind == KindPack && next.args.bare() && earlier.args.bare():
-		case next.implied && (!repeatable || next.args.bare() || next.args.element.Equal(earlier.args.element)):
-		case earlier.implied && !next.implied && (!repeatable || earlier.args.bare()):
-			c.choices = append(slices.Delete(c.choices, i, i+1), next)
-			return true
-		case repeatable:
-			continue
-		default:
-			c.conflict(next, earlier, "is selected twice")
-		}
-		return false
-	}
-	c.choices = append(c.choices, next)
-	return true
-}
-
-func (a *Args) bare() bool { return len(a.element.Attrs) == 0 && len(a.element.Children) == 0 }
-
-func (c *chooser) conflict(next, earlier *choice, fault string) {
-	subject := "the " + next.String()
-	if next.Kind.OwnsTag() {
-		subject = "the tag <" + next.Name + ">"
-	}
-	c.problems = append(c.problems, next.position().Errorf(CodeConflict, "%s %s%s", subject, fault, alsoAt(earlier)))
-}
-
-func alsoAt(other *choice) string {
-	if other.position().Line == 0 {
-		return ""
-	}
-	return " (see " + other.position().String() + ")"
 }

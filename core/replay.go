@@ -22,7 +22,8 @@ func NewReplay(plan Plan) (*Replay, error) {
 	b := newBroker(Options{Logger: slog.New(slog.DiscardHandler)})
 	b.replaying, b.node = true, "replay"
 	g, planErr := b.prepare(plan, b.gen)
-	_, standingErr := b.compileStanding(g)
+	standing, standingErr := b.compileStanding(g)
+	releaseAll(standing)
 	if err := errors.Join(planErr, standingErr); err != nil {
 		return nil, err
 	}
@@ -39,6 +40,7 @@ func (r *Replay) Subscribe(source Source, notify func(Notification)) (*Subscript
 	if err != nil {
 		return nil, err
 	}
+	defer t.release()
 	s, position := t.subscription, uint64(0)
 	s.sink = func(_ *Tx, n Notification) {
 		if n.Gap == 0 {

@@ -62,28 +62,34 @@ func (s *Session) Subscribe(ctx context.Context, source Source) (*Subscription, 
 	if err := s.Authorize(Access{Action: ActionSubscribe, Name: source.Name}); err != nil {
 		return nil, err
 	}
-	b := s.broker
 	for {
-		t, err := b.compile(b.current.Load(), source, s.origin.Load().Principal)
-		if err != nil {
-			return nil, err
+		if sub, err := s.trySubscribe(ctx, source); sub != nil || err != nil {
+			return sub, err
 		}
-		if t.subscription.durable { // an earlier one of this name may still have changes on their way to the ledger
-			if err := b.Update(ctx, func(tx *Tx) error { tx.Barrier(); return nil }); err != nil {
-				return nil, err
-			}
-		}
-		if current, err := s.adopt(t); err != nil {
-			return nil, err
-		} else if !current {
-			continue
-		}
-		if err := t.gen.syncTransports(ctx); err != nil {
-			t.subscription.Close()
-			return nil, err
-		}
-		return t.subscription, nil
 	}
+}
+
+// trySubscribe returns neither a subscription nor an error if the generation changes on the way.
+func (s *Session) trySubscribe(ctx context.Context, source Source) (*Subscription, error) {
+	b := s.broker
+	t, err := b.compile(b.current.Load(), source, s.origin.Load().Principal)
+	if err != nil {
+		return nil, err
+	}
+	defer t.release()
+	if t.subscription.durable { // an earlier one of this name may still have changes on their way to the ledger
+		if err := b.Update(ctx, func(tx *Tx) error { tx.Barrier(); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	if current, err := s.adopt(t); err != nil || !current {
+		return nil, err
+	}
+	if err := t.gen.syncTransports(ctx); err != nil {
+		t.subscription.Close()
+		return nil, err
+	}
+	return t.subscription, nil
 }
 
 // adopt puts a tree in force, unless the generation that it was compiled for has been replaced.
@@ -134,6 +140,7 @@ func (en *engine) attach(t *tree) {
 		s.id = "s" + strconv.FormatUint(en.serial, 10)
 	}
 	en.subscriptions[s.id] = s
+	s.onStop, t.onRelease = append(t.onRelease, s.onStop...), nil
 	en.gen.place(s.leaves)
 	en.startTimers(s)
 	for _, key := range s.stale {

@@ -175,7 +175,7 @@ func (tx *Tx) committed() {
 }
 
 func (en *engine) callBack(f func()) {
-	if err := guard("a transaction's callback", func() error { f(); return nil }); err != nil {
+	if err := guard("a callback", func() error { f(); return nil }); err != nil {
 		en.log.Error("a component failed", "error", err)
 	}
 }
