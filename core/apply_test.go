@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,13 +153,14 @@ func TestSwapsUnderLoadLoseNothing(t *testing.T) {
 
 func TestAComponentIsSetUpAgainWhenItsFileChanges(t *testing.T) {
 	var d diary
-	reader := core.Service{Name: "reader", Params: core.Params{core.String("file")}, New: func(s *core.Setup) (any, error) {
+	reader := core.Service{Name: "reader", Params: core.Params{core.String("file"), core.String("also").Repeated()}, New: func(s *core.Setup) (any, error) {
 		_, content, err := s.ReadFile("file")
-		d = append(d, string(content))
-		return nil, err
+		_, more, moreErr := s.ReadFiles("also")
+		d = append(d, fmt.Sprintf("%s%s", content, more))
+		return nil, cmp.Or(err, moreErr)
 	}}
 	dir := t.TempDir()
-	args := core.NewElement("service", "file", "words")
+	args := core.NewElement("service", "file", "words", "also", "more")
 	args.Position.File = filepath.Join(dir, "config.xml")
 	plan := basics()
 	plan.Uses = append(plan.Uses, core.Use{Component: reader, Args: args})
@@ -166,9 +168,10 @@ func TestAComponentIsSetUpAgainWhenItsFileChanges(t *testing.T) {
 	d.take()
 
 	r := start(t, basics())
-	for _, content := range []string{"one", "one", "two"} {
-		must(t, os.WriteFile(filepath.Join(dir, "words"), []byte(content), 0o600))
+	for _, content := range [][2]string{{"one", "a"}, {"one", "a"}, {"two", "a"}, {"two", "b"}} {
+		must(t, os.WriteFile(filepath.Join(dir, "words"), []byte(content[0]), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, "more"), []byte(content[1]), 0o600))
 		must(t, r.Apply(t.Context(), plan))
 	}
-	equal(t, d.take(), "one, two")
+	equal(t, d.take(), "one[a], two[a], two[b]")
 }

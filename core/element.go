@@ -85,3 +85,15 @@ func (e *Element) Equal(other *Element) bool {
 func containsFold(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
 }
+
+// elementSize is about the length of e as XML.
+func elementSize(e *Element) int {
+	size := len("</>") + len(e.Name) + len(e.Text)
+	for _, attr := range e.Attrs {
+		size += len(` =""`) + len(attr.Name) + len(attr.Value)
+	}
+	for _, child := range e.Children {
+		size += elementSize(child)
+	}
+	return size
+}

@@ -10,10 +10,13 @@ import (
 // ReadFile reads the file that a string parameter names, relative to the document that the tag stands in.
 // A file of more than limit bytes is refused.
 func (a *Args) ReadFile(name string, limit int) (path string, content []byte, err error) {
-	if path = a.String(name); !filepath.IsAbs(path) {
+	return a.readFile(a.String(name), a.first(a.declared(name, false)).position, limit)
+}
+
+func (a *Args) readFile(named string, at Position, limit int) (path string, content []byte, err error) {
+	if path = named; !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(a.element.Position.File), path)
 	}
-	at := a.first(a.declared(name, false)).position
 	// A pipe or a device could keep the reader waiting for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return path, nil, at.Errorf(CodeBadValue, "%s is not a regular file", Quote(path))
@@ -35,17 +38,34 @@ func (a *Args) ReadFile(name string, limit int) (path string, content []byte, er
 // ReadFile is [Args.ReadFile] within the limit of a request. A new plan sets the component up again if the
 // file has changed.
 func (s *Setup) ReadFile(name string) (path string, content []byte, err error) {
-	path, content, err = s.Args.ReadFile(name, s.gen.limits.Request)
-	s.instance.files = append(s.instance.files, fileRead{name, sha256.Sum256(content)})
+	return s.watchFile(s.String(name), s.first(s.declared(name, false)).position, s.gen.limits.Request)
+}
+
+// ReadFiles is [Setup.ReadFile] for every value of a repeated parameter. The limit is on their sum.
+func (s *Setup) ReadFiles(name string) (paths []string, contents [][]byte, err error) {
+	left, at := s.gen.limits.Request, s.first(s.declared(name, false)).position
+	for _, named := range s.Strings(name) {
+		path, content, err := s.watchFile(named, at, left)
+		if err != nil {
+			return nil, nil, err
+		}
+		paths, contents, left = append(paths, path), append(contents, content), left-len(content)
+	}
+	return paths, contents, nil
+}
+
+func (s *Setup) watchFile(named string, at Position, limit int) (path string, content []byte, err error) {
+	path, content, err = s.readFile(named, at, limit)
+	s.instance.files = append(s.instance.files, fileRead{named, sha256.Sum256(content)})
 	return path, content, err
 }
 
 type fileRead struct {
-	param  string
+	named  string
 	digest [sha256.Size]byte
 }
 
 func (f fileRead) changed(args *Args, limits Limits) bool {
-	_, content, err := args.ReadFile(f.param, limits.Request)
+	_, content, err := args.readFile(f.named, Position{}, limits.Request)
 	return err != nil || sha256.Sum256(content) != f.digest
 }

@@ -49,6 +49,13 @@ func TestProtocolMessages(t *testing.T) {
 	equal(t, answer, `<protocol><heard text="a"/><heard text="bb"/></protocol>`)
 }
 
+func TestTheAnswersToOneMessageAreBounded(t *testing.T) {
+	plan := basics(echo)
+	plan.Limits.Request = 100
+	_, err := start(t, plan).send("<protocol>" + strings.Repeat("\n<echo text='0123456789'/>", 9) + "</protocol>")
+	refused(t, err, core.CodeTooLarge, "message.xml:5:1", "only the tags before this one were handled")
+}
+
 func TestADenyingAuthorizer(t *testing.T) {
 	r := start(t, basics(service("auth", secrets{}), echo))
 	root, guest, nobody := r.as("root"), r.as("guest"), r.as("nobody")

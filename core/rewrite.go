@@ -21,17 +21,6 @@ func (c *compiler) rewrite(op Operator, args *Args, parent string) (compiled, bo
 	return c.node(replacement, parent, nil)
 }
 
-func elementSize(e *Element) int {
-	size := len("</>") + len(e.Name) + len(e.Text)
-	for _, attr := range e.Attrs {
-		size += len(` =""`) + len(attr.Name) + len(attr.Value)
-	}
-	for _, child := range e.Children {
-		size += elementSize(child)
-	}
-	return size
-}
-
 // rewriting is a tag of the subscriber's that is being replaced. What replaces it may come from a document
 // that the subscriber cannot see, so faults and traces point at the tag.
 type rewriting struct {

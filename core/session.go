@@ -123,8 +123,12 @@ func (s *Session) Send(ctx context.Context, protocol *Element) (*Element, error)
 	if err != nil {
 		return nil, err
 	}
-	answers := NewElement("protocol")
+	answers, size, limit := NewElement("protocol"), 0, s.broker.Limits().Request
 	for _, call := range calls {
+		if size > limit {
+			return nil, call.args.element.Position.Errorf(CodeTooLarge, "only the tags before this one were handled: %w",
+				TooLarge("the size of their answers", "request", FormatSize(limit)))
+		}
 		var answer *Element
 		if err := guard("<"+call.protocol.Tag+">", func() (err error) {
 			answer, err = call.protocol.Handle(&Request{call.args, ctx, s})
@@ -136,6 +140,7 @@ func (s *Session) Send(ctx context.Context, protocol *Element) (*Element, error)
 			answer = NewElement("ok")
 		}
 		answers.Add(answer)
+		size += elementSize(answer)
 	}
 	return answers, nil
 }

@@ -1,0 +1,84 @@
+package layout
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/espalier-pubsub/espalier"
+
+// rooms lists the folders from the top down; "." is the root package.
+var rooms = []string{"examples", "cmd", "config/standard", ".", "config", "plugins", "filters", "adapters", "services", "parser", "core"}
+
+func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
+
+func roomOf(path string) int {
+	return slices.IndexFunc(rooms, func(room string) bool { return within(path, room) })
+}
+
+// local returns an import path relative to the module, if it is one of ours.
+func local(path string) (string, bool) {
+	if path == module {
+		return ".", true
+	}
+	return strings.CutPrefix(path, module+"/")
+}
+
+// listed returns a list that go list knows, such as Imports or Deps, for each of our packages.
+func listed(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	list := exec.CommandContext(t.Context(), "go", "list", "-e", "-tags", "libxml2", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"/...")
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		words := strings.Fields(line)
+		name, _ := local(words[0])
+		packages[name] = words[1:]
+	}
+	if len(packages["core"]) == 0 {
+		t.Fatalf("go list did not report core:\n%s", out)
+	}
+	return packages
+}
+
+func TestImportsPointDownAndOnlyAtPublicPackages(t *testing.T) {
+	for name, imports := range listed(t, "Imports") {
+		if within(name, "internal") {
+			continue
+		}
+		if roomOf(name) < 0 {
+			t.Errorf("%s is in none of the folders %v", name, rooms)
+		}
+		for _, path := range imports {
+			switch imported, ours := local(path); {
+			case !ours:
+			case within(imported, "internal"):
+				t.Errorf("%s imports %s, which an outsider could not", name, imported)
+			case roomOf(imported) < roomOf(name):
+				t.Errorf("%s imports %s, which stands above it", name, imported)
+			}
+		}
+	}
+}
+
+func TestTheCoreLinksNoXMLNoNetworkAndNothingOfOurs(t *testing.T) {
+	for _, path := range listed(t, "Deps")["core"] {
+		first, _, _ := strings.Cut(path, "/")
+		if strings.Contains(first, ".") || within(path, "net") || path == "encoding/xml" {
+			t.Errorf("core links %s", path)
+		}
+	}
+}
+
+func TestTheFrontDoorLinksNoPlugIn(t *testing.T) {
+	for _, path := range listed(t, "Deps")["."] {
+		if linked, ours := local(path); ours && (within(linked, "plugins") || within(linked, "filters")) {
+			t.Errorf("the root package links %s", linked)
+		}
+	}
+}
