@@ -27,7 +27,7 @@ var envelopeNames = []string{"@principal", "@publisher"}
 // that [core.Event.Any] knows, @principal is who the broker found the publisher to be.
 func By(a *core.Args, param string) (*Reader, error) {
 	names := strings.Fields(a.String(param))
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ",") }) {
+	if strings.Contains(a.String(param), ",") {
 		return nil, a.Errorf(param, "the names in %s are separated by spaces, not commas", core.Quote(param))
 	}
 	if a.Has(param) && len(names) == 0 {
