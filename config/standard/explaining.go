@@ -1,3 +1,8 @@
 package standard
 
-var explaining = group{}
+import (
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/explain"
+)
+
+var explaining = group{members: []core.Component{explain.Service}}
