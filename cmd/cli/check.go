@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/espalier-pubsub/espalier/cmd/cli/internal/timeline"
+	"github.com/espalier-pubsub/espalier/config"
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Validate configurations, subscriptions, events and messages",
+		Long: `Check tells each file's kind from its content and reports its problems. It starts nothing.
+Subscriptions and messages are held to the configuration's plug-ins, and events to its
+limits and input filters.`,
+		Example: `  espalier check examples/replay/break-in.xml examples/replay/logins.jsonl
+  espalier check --config service.xml subscriptions/*.xml`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if path != "" {
+				return nil
+			}
+			return needs(1, "at least one file")(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.check(cmd.Context(), path, args) },
+	}
+	configFlag(cmd, &path, "check against the configuration in `FILE` (default: the standard pack)")
+	a.formatFlag(cmd, formatJSON, formatXML, formatText)
+	return cmd
+}
+
+// finding is what a file turned out to hold.
+type finding struct {
+	kind   string // empty if it could not be told
+	events int
+}
+
+func (a *app) check(ctx context.Context, configPath string, paths []string) error {
+	if err := oneStandardInput(configPath, paths); err != nil {
+		return err
+	}
+	engine, err := a.idleBroker(ctx, configPath)
+	if err != nil {
+		return err
+	}
+	if len(paths) == 0 {
+		return a.verdict(configPath, finding{kind: "configuration"}, nil)
+	}
+	var outcome error
+	for _, path := range paths {
+		found, problems := interruptibly(ctx, func() (finding, error) { return a.checkFile(ctx, engine.Broker(), path) })
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if problems != nil {
+			a.report(problems)
+			outcome = errReported
+		}
+		if err := a.verdict(path, found, problems); err != nil {
+			return err
+		}
+	}
+	return outcome
+}
+
+func (a *app) verdict(path string, found finding, problems error) error {
+	fields := []field{text("file", path), boolean("valid", problems == nil)}
+	if found.kind != "" {
+		fields = append(fields, text("kind", found.kind))
+	}
+	switch count := len(core.Problems(problems)); {
+	case count > 0:
+		return a.result("checked", path+": "+counted(count, "problem"), append(fields, number("problems", count))...)
+	case found.kind == "events":
+		return a.result("checked", path+": ok, "+counted(found.events, "event"), append(fields, number("events", found.events))...)
+	}
+	return a.result("checked", path+": ok, a "+found.kind, fields...)
+}
+
+func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (finding, error) {
+	in, err := a.input(path)
+	if err != nil {
+		return finding{}, err
+	}
+	source, err := in.Open()
+	if err != nil {
+		return finding{}, err
+	}
+	defer source.Close()
+	const headSize = 64 << 10
+	content := bufio.NewReaderSize(source, headSize)
+	head, _ := content.Peek(headSize) // a failure comes again with the next read
+	if holdsEvents(head, core.Input{Name: in.Name, Limits: broker.Limits()}, broker.Formats()) {
+		in.Open = func() (io.ReadCloser, error) { return io.NopCloser(content), nil }
+		count, err := a.checkEvents(ctx, broker, in)
+		return finding{"events", count}, err
+	}
+	document, err := readDocument(in.Name, content)
+	if err != nil {
+		return finding{}, err
+	}
+	if in.Name == stdinName {
+		a.remember(in.Name, document)
+	}
+	if strings.EqualFold(parser.RootTag(head), "architecture") {
+		_, err := config.Parse(in.Name, document, a.registry)
+		return finding{kind: "configuration"}, err
+	}
+	return checkMessage(broker, in.Name, document)
+}
+
+// holdsEvents tells events from the other documents by the beginning of a file, so that they can be streamed.
+func holdsEvents(head []byte, in core.Input, formats []core.Format) bool {
+	switch strings.ToLower(parser.RootTag(head)) {
+	case "":
+		return firstCharacter(head) != '<'
+	case "event", "events", "publish":
+		return true
+	}
+	_, err := parser.Events(bytes.NewReader(head), in, formats...).Next()
+	return err == nil
+}
+
+func checkMessage(broker *core.Broker, name string, document []byte) (finding, error) {
+	root, err := parser.Message(name, document, broker.Limits())
+	if err != nil {
+		return finding{}, err
+	}
+	if root.Is("publish") { // whose first event could not be read
+		_, err := parser.Events(bytes.NewReader(document), core.Input{Name: name, Limits: broker.Limits()}).Next()
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return finding{kind: "events"}, err
+	}
+	if isProtocol(broker, root) {
+		protocol, err := parser.Protocol(name, document, broker.Limits())
+		if err == nil {
+			err = broker.CheckProtocol(protocol)
+		}
+		return finding{kind: "message"}, err
+	}
+	source, err := parser.Subscription(name, document, broker.Limits())
+	if err == nil {
+		err = broker.CheckSubscription(source)
+	}
+	return finding{kind: "subscription"}, err
+}
+
+func isProtocol(broker *core.Broker, root *core.Element) bool {
+	_, ownsTag := broker.Plan().Known.Lookup(root.Name, core.KindProtocol)
+	return root.Is("protocol") || ownsTag
+}
+
+// checkEvents publishes to a broker that has no subscribers, so that its input filters judge each event.
+func (a *app) checkEvents(ctx context.Context, broker *core.Broker, in input) (count int, problems error) {
+	const mostProblems = 20
+	session := broker.Session(core.Client{})
+	defer session.Close()
+	refused := 0
+	err := a.eachEvent(ctx, []input{in}, timeline.Options{Limits: broker.Limits(), Formats: broker.Formats()}, func(item timeline.Item) error {
+		count++
+		// A rate says nothing of a file, which is read here all at once.
+		if _, err := session.Publish(ctx, item.Event); err != nil && core.CodeOf(err) != core.CodeRateLimited {
+			problems, refused = errors.Join(problems, item.At.Locate(err)), refused+1
+		}
+		if refused == mostProblems {
+			return item.At.Errorf(core.CodeTooLarge, "stopped after %d refused events", mostProblems)
+		}
+		return nil
+	})
+	return count, errors.Join(problems, err)
+}

@@ -1,0 +1,40 @@
+package timeline
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// directives are those of strptime, as parts of a Go layout.
+var directives = map[byte]string{
+	'Y': "2006", 'y': "06", 'm': "1", 'd': "2", 'e': "_2", 'j': "002", 'b': "Jan", 'B': "January", 'a': "Mon", 'A': "Monday",
+	'H': "15", 'I': "3", 'M': "04", 'S': "05", 'f': "999999999", 'p': "PM", 'z': "Z0700", 'Z': "MST",
+	'F': "2006-01-02", 'T': "15:04:05", '%': "%",
+}
+
+// goLayout returns a layout as Go writes it, given that or one for strptime.
+func goLayout(format string) (string, error) {
+	var layout strings.Builder
+	for i := 0; i < len(format); i++ {
+		if format[i] != '%' {
+			layout.WriteByte(format[i])
+			continue
+		}
+		if i++; i == len(format) || directives[format[i]] == "" {
+			return "", fmt.Errorf("--time-format has the unknown directive %s", core.Quote(format[i-1:min(i+1, len(format))]))
+		}
+		part := directives[format[i]]
+		if touches := i+1 < len(format) && format[i+1] == '%' || i >= 3 && format[i-3] == '%'; touches && len(part) == 1 && part != "%" {
+			part = "0" + part // with nothing between two numbers, each needs its full width
+		}
+		layout.WriteString(part)
+	}
+	if sample := time.Date(2026, 11, 28, 20, 37, 49, 0, time.UTC); sample.Format(layout.String()) == layout.String() {
+		return "", fmt.Errorf(`--time-format %s is none of rfc3339, s, ms, us and ns, nor a layout such as "%%d/%%m/%%Y %%H:%%M:%%S" or "02/01/2006 15:04:05"`,
+			core.Quote(format))
+	}
+	return layout.String(), nil
+}

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/espalier-pubsub/espalier/cmd/cli/internal/timeline"
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// replayFlags are those that match and explain share.
+type replayFlags struct {
+	config, until string
+	times         timeFlags
+}
+
+func (f *replayFlags) addTo(cmd *cobra.Command) {
+	f.until = "done"
+	configFlag(cmd, &f.config, "use the plug-ins, filters and limits of the configuration in `FILE`")
+	f.times.addTo(cmd)
+	choiceFlag(cmd, &f.until, "until", "stop the clock when every timer is done, or at the last event", "done", "last")
+}
+
+// replay runs files of events through one subscription, on their own times.
+type replay struct {
+	*app
+	engine       *core.Replay
+	subscription *core.Subscription
+	inputs       []input
+	options      timeline.Options
+	runOn        bool
+	timed        bool // the subscription depends on time, and nobody has been warned of events without one
+	out          *printer
+	progress     *progress
+
+	notify  func(n core.Notification)
+	publish func(e *core.Event) (core.Result, error)
+
+	at           core.Position // of the event that is being published
+	events       int
+	gap, skipped timeline.Late // since the last event, and in all
+}
+
+// newReplay takes the arguments SUBSCRIPTION EVENTS….
+func (a *app) newReplay(ctx context.Context, flags *replayFlags, args []string) (r *replay, err error) {
+	r = &replay{app: a, runOn: flags.until != "last", out: a.newPrinter()}
+	r.notify = r.out.notification
+	if r.options, err = flags.times.options(); err != nil {
+		return nil, err
+	}
+	if err := oneStandardInput(flags.config, args); err != nil {
+		return nil, err
+	}
+	if r.engine, err = a.idleBroker(ctx, flags.config); err != nil {
+		return nil, err
+	}
+	r.publish = r.engine.Publish
+	broker := r.engine.Broker()
+	r.options.Limits, r.options.Formats = broker.Limits(), broker.Formats()
+	source, err := a.subscription(ctx, args[0], broker.Limits())
+	if err != nil {
+		return nil, err
+	}
+	if r.subscription, err = r.engine.Subscribe(source, func(n core.Notification) { r.notify(n) }); err != nil {
+		return nil, err
+	}
+	r.timed = givesDuration(source.Root, broker.Components())
+	if r.inputs, err = a.inputs(args[1:]); err != nil {
+		return nil, err
+	}
+	r.progress = a.newProgress(r.inputs)
+	if _, shared := terminalWidth(a.Out); shared {
+		r.out.beforeWrite = r.progress.erase
+	}
+	return r, nil
+}
+
+func (r *replay) run(ctx context.Context) error {
+	feed := readEvents(ctx, r.inputs, r.options)
+	defer feed.Close()
+	err := r.follow(feed)
+	if r.noticeGap(); err == nil {
+		err = r.engine.Finish(r.runOn)
+	}
+	if written := r.out.flush(); err == nil {
+		err = written
+	}
+	r.progress.erase()
+	r.warnOfLate(r.skipped)
+	return err
+}
+
+func (r *replay) follow(feed *timeline.Feed) error {
+	for {
+		if !feed.Ready() || r.out.err != nil {
+			if r.noticeGap(); r.out.flush() != nil {
+				return r.out.err
+			}
+		}
+		batch, err := feed.Next()
+		for i := range batch {
+			if err := r.take(&batch[i]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		r.progress.update(feed.BytesRead(), r.events)
+	}
+}
+
+func (r *replay) take(item *timeline.Item) error {
+	switch {
+	case item.Late != nil:
+		r.gap.Add(*item.Late)
+		return nil
+	case item.Event == nil:
+		r.interject(item.At, item.Warning)
+		return nil
+	case r.timed && item.Event.Time.IsZero():
+		r.timed = false
+		r.interject(item.At, "the subscription depends on time, and this event has none; name the attribute that holds it with --time-from")
+	}
+	r.noticeGap()
+	r.at = item.At
+	r.events++
+	if _, err := r.publish(item.Event); err != nil {
+		return item.At.Locate(err)
+	}
+	return nil
+}
+
+// interject writes a warning in its place among the results.
+func (r *replay) interject(at core.Position, warning string) {
+	_ = r.out.flush() // kept for the next flush
+	r.progress.erase()
+	r.warn(at, warning)
+}
+
+func (r *replay) noticeGap() {
+	if r.gap.Count > 0 {
+		r.out.notification(core.Notification{Subscription: r.subscription.ID(), Gap: r.gap.Count, Reason: r.gap.Reason()})
+		r.skipped.Add(r.gap)
+		r.gap = timeline.Late{}
+	}
+}
+
+// givesDuration reports whether any tag of a subscription has a parameter that is declared as a duration.
+func givesDuration(e *core.Element, components []core.Component) bool {
+	for _, c := range components {
+		if d := c.Declaration(); d.Kind.OwnsTag() && e.Is(d.Name) {
+			for _, p := range d.Params {
+				spec := p.Spec()
+				if _, given := e.Attr(spec.Name); spec.Type == core.ParamDuration && (given || e.Child(spec.Name) != nil) {
+					return true
+				}
+			}
+		}
+	}
+	return slices.ContainsFunc(e.Children, func(child *core.Element) bool { return givesDuration(child, components) })
+}

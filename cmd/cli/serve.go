@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/espalier-pubsub/espalier/config"
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var path string
+	var flags overrides
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a service",
+		Long: `Serve runs a configuration, or else the standard pack, until it is interrupted.
+SIGHUP reads the file again and puts it in force, or changes nothing and says why.
+SIGTERM lets subscribers read what waits for them. Flags override the file, after a reload too.`,
+		Example: `  espalier serve
+  espalier serve --config service.xml --listen 127.0.0.1:9000
+  espalier serve --allow-origin https://app.example`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), path, flags) },
+	}
+	configFlag(cmd, &path, "run the configuration in `FILE` (default: the standard pack)")
+	flags.addTo(cmd)
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, path string, flags overrides) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	running, err := a.start(ctx, path, flags, slog.LevelInfo)
+	if err != nil {
+		return err
+	}
+	broker := running.Broker()
+	if flags.data != "" && !selects(broker, storeService) {
+		a.say("espalier: the configuration has no store, so nothing is written to %s", flags.data)
+	}
+	for _, url := range urlsOf(broker) {
+		a.say("espalier: serving on %s", url)
+	}
+	for {
+		select {
+		case <-hangups:
+			a.reload(ctx, running, path)
+		case <-ctx.Done():
+			a.say("espalier: stopping")
+			return drain(ctx, broker)
+		}
+	}
+}
+
+func (a *app) start(ctx context.Context, path string, flags overrides, level slog.Level) (*config.Running, error) {
+	name, text, err := a.configuration(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.clock, Logger: a.logger(level), Override: flags.apply})
+}
+
+func (a *app) reload(ctx context.Context, running *config.Running, path string) {
+	if path == "" || path == "-" {
+		a.say("espalier: nothing to reload: the configuration did not come from a file")
+		return
+	}
+	name, text, err := a.document(ctx, path)
+	if err == nil {
+		err = running.Reload(ctx, name, text)
+	}
+	if err != nil {
+		a.report(err)
+		a.say("espalier: did not reload %s; nothing has changed", path)
+		return
+	}
+	a.say("espalier: reloaded %s", path)
+}
+
+// drain closes the broker. It goes on after ctx, whose end is the request to stop.
+func drain(ctx context.Context, broker *core.Broker) error {
+	const patience = time.Minute
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	return broker.Close(ctx)
+}
+
+func urlsOf(broker *core.Broker) (urls []string) {
+	for _, listener := range core.FindAll[interface{ Addr() net.Addr }](broker) {
+		if address, ok := listener.Addr().(*net.TCPAddr); ok {
+			urls = append(urls, "http://"+address.String())
+		}
+	}
+	return urls
+}
+
+func selects(broker *core.Broker, service string) bool {
+	for _, c := range broker.Components() {
+		if d := c.Declaration(); d.Kind == core.KindService && d.Name == service {
+			return true
+		}
+	}
+	return false
+}
