@@ -23,3 +23,16 @@ type Route struct {
 // Handler answers a request in the name of a session that lasts as long as the request does. An error
 // that it returns before writing anything becomes the reply, with the status that fits its code.
 type Handler func(w http.ResponseWriter, r *http.Request, session *core.Session) error
+
+// ErrShuttingDown is the answer of a service that takes no more requests.
+var ErrShuttingDown = core.Errorf(core.CodeClosed, "the service is shutting down")
+
+// ShuttingDown reports whether the broker has begun to close.
+func ShuttingDown(b *core.Broker) bool {
+	select {
+	case <-b.Closing():
+		return true
+	default:
+		return false
+	}
+}

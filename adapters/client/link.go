@@ -1,0 +1,128 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// link is one connection.
+type link struct {
+	conn     net.Conn
+	frames   *wire.Reader
+	out      *wire.Queue
+	interval time.Duration // between pings
+
+	// The rest is guarded by the lock of the Conn.
+	unanswered     []publish // oldest first
+	bytes          int       // of those
+	sent, answered uint64
+}
+
+// goodbye is the service's last word, which tells that it never handled what it has not answered.
+type goodbye struct{ error }
+
+// serve returns why the connection ended.
+func (c *Conn) serve(ctx context.Context, l *link) error {
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = l.conn.Close() })
+	writer.Go(func() { l.write(ctx) })
+	for {
+		kind, payload, err := l.frames.Next(wire.MaxPayload)
+		if err == nil {
+			err = c.receive(l, kind, payload)
+		}
+		if errors.Is(err, io.EOF) {
+			return errors.New("the other side hung up")
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// write leaves it to the reader to report a failure, after the frames that came before it.
+func (l *link) write(ctx context.Context) {
+	pings := time.NewTicker(l.interval)
+	defer pings.Stop()
+	for {
+		select {
+		case <-l.out.Ready():
+		case <-pings.C:
+			l.out.Send(wire.Ping, nil)
+		case <-ctx.Done():
+			return
+		}
+		if taken := l.out.Take(); taken != nil {
+			_, err := l.conn.Write(taken.Bytes)
+			if taken.Release(); err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (c *Conn) receive(l *link, kind wire.Kind, payload []byte) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := wire.Payload{Rest: payload}
+	switch kind {
+	case wire.Ping:
+	case wire.Accepted, wire.Outcome:
+		err = c.settleOldest(l, kind, &p)
+	case wire.Notify:
+		if s := c.subscriptions[p.Uint()]; s != nil {
+			err = s.deliver(payload)
+		}
+	case wire.Answer:
+		channel := p.Uint()
+		c.answered(channel, answer{text: string(p.Rest)})
+	case wire.End:
+		if channel, reason := p.Uint(), p.Failure(); reason != nil {
+			c.answered(channel, answer{err: reason})
+		} else {
+			err = wire.ErrMalformed
+		}
+	case wire.Goodbye:
+		if err = wire.ErrMalformed; len(p.Rest) > 0 {
+			if reason := p.Failure(); reason != nil {
+				err = goodbye{reason}
+			}
+		}
+	default:
+		err = fmt.Errorf("a frame of kind %d is not one that a service sends in %s", kind, wire.Protocol)
+	}
+	if p.Err != nil {
+		return p.Err
+	}
+	return err
+}
+
+// drop fails all that was under way on a connection that has ended.
+func (c *Conn) drop(l *link, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.link, c.outage = nil, core.Errorf(core.CodeUnavailable, "lost the connection to %s: %w", c.service(), cause)
+	failure := core.Errorf(core.CodeUnavailable, "%w; the request may or may not have been carried out", c.outage)
+	if farewell, ok := errors.AsType[goodbye](cause); ok && errors.Is(farewell.error, core.ErrClosed) {
+		failure = farewell.error
+	} else if c.ended != nil {
+		failure = core.Errorf(core.CodeClosed, "the client was closed; the request may or may not have been carried out")
+	}
+	for len(l.unanswered) > 0 {
+		l.settle(core.Result{}, failure)
+	}
+	for channel := range c.waiting {
+		c.answered(channel, answer{err: failure})
+	}
+	c.announce()
+}

@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/services/web"
+)
+
+// warningHeader carries the guesses that the reader made, such as at a table's decimal sign.
+const warningHeader = "Espalier-Warning"
+
+// posting is the memory that a publishing request needs, kept from one to the next.
+type posting struct {
+	web.Batch
+	limits  core.Limits
+	header  http.Header // of the reply
+	onGuess func(core.Position, string)
+	reply   [96]byte
+}
+
+var postings = sync.Pool{New: func() any {
+	p := new(posting)
+	p.onGuess = p.warn
+	return p
+}}
+
+func newPosting(w http.ResponseWriter, session *core.Session) *posting {
+	p := postings.Get().(*posting)
+	p.limits, p.header = session.Broker().Limits(), w.Header()
+	return p
+}
+
+func (p *posting) release() {
+	p.Reset()
+	p.header = nil
+	postings.Put(p)
+}
+
+func (p *posting) warn(at core.Position, guess string) {
+	const most = 8
+	if at.Line > 0 && len(p.header[warningHeader]) < most {
+		p.header.Add(warningHeader, strconv.QuoteToASCII(at.String()+": "+guess))
+	}
+}
+
+func (p *posting) read(r *http.Request, body io.Reader, formats ...core.Format) error {
+	in := core.Input{ContentType: r.Header.Get("Content-Type"), Headers: r.Header, Limits: p.limits, Warn: p.onGuess}
+	return p.AddAll(parser.Events(body, in, formats...), &p.limits)
+}
+
+func (p *posting) publish(r *http.Request, session *core.Session) (core.Result, error) {
+	result, err := session.Publish(r.Context(), p.Events...)
+	return result, p.Locate(err)
+}
+
+func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) error {
+	p := newPosting(w, session)
+	defer p.release()
+	body := io.Reader(r.Body)
+	// A body of unknown length is measured before it is decoded, so that refusing it costs only its bytes.
+	if r.ContentLength < 0 || r.ContentLength > int64(p.limits.Request) {
+		whole, err := web.ReadBody(r, p.limits.Request, "request")
+		if err != nil {
+			return err
+		}
+		body = bytes.NewReader(whole)
+	}
+	if err := p.read(r, body, session.Broker().Formats()...); err != nil {
+		return err
+	}
+	if len(p.Events) == 0 && r.ContentLength == 0 {
+		return core.Errorf(core.CodeSyntax, "the request has no body; send events in XML, JSON or CSV")
+	}
+	result, err := p.publish(r, session)
+	if err == nil {
+		web.Reply(w, web.JSON, web.AppendResult(p.reply[:0], result))
+	}
+	return err
+}

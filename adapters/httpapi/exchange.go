@@ -1,0 +1,136 @@
+package httpapi
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/web"
+)
+
+// exchange is one request and its reply. It holds the client to the timeout while either is on the wire, but
+// not while a handler works or waits, and it puts the mux's own refusals into JSON.
+type exchange struct {
+	http.ResponseWriter
+	request *http.Request
+	timeout time.Duration
+	body    pacedBody
+
+	routing bool // the mux has not handed the request to a route
+	muted   bool // the mux's plain text is being thrown away
+	begun   bool
+	untimed bool // the handler has taken over the write deadline, or the connection
+}
+
+func newExchange(w http.ResponseWriter, r *http.Request, timeout time.Duration) *exchange {
+	x := &exchange{ResponseWriter: w, request: r, timeout: timeout}
+	if r.ContentLength != 0 {
+		x.body = pacedBody{ReadCloser: r.Body, exchange: x}
+		r.Body = &x.body
+	}
+	return x
+}
+
+// finish gives the server back the body that it knows, by which it decides whether to keep the connection.
+func (x *exchange) finish() {
+	if x.body.ReadCloser != nil {
+		x.request.Body = x.body.ReadCloser
+	}
+	x.extend()
+}
+
+func (x *exchange) fail(err error) {
+	r := x.request
+	switch {
+	case x.begun:
+	case r.Method == http.MethodGet && web.Status(err) == http.StatusServiceUnavailable && (web.WantsEvents(r) || r.URL.Path == subscribePath):
+		web.OpenStream(x, r).End(err) // an EventSource gives up for good on any status but 200
+	default:
+		web.WriteError(x, err)
+	}
+}
+
+func (x *exchange) WriteHeader(status int) {
+	if !x.routing || status < http.StatusBadRequest {
+		x.begun = x.begun || status >= http.StatusOK
+		x.ResponseWriter.WriteHeader(status)
+		return
+	}
+	x.routing = false
+	path := core.Quote(x.request.URL.Path)
+	if status == http.StatusMethodNotAllowed {
+		x.fail(core.Errorf(web.CodeMethodNotAllowed, "%s takes %s, not %s", path, x.Header().Get("Allow"), core.Quote(x.request.Method)))
+	} else {
+		x.fail(core.Errorf(core.CodeNotFound, "nothing is served at %s", path))
+	}
+	x.muted = true
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	if x.muted {
+		return len(p), nil
+	}
+	x.begun = true
+	x.extend()
+	return x.ResponseWriter.Write(p)
+}
+
+func (x *exchange) extend() {
+	if !x.untimed {
+		_ = x.control().SetWriteDeadline(time.Now().Add(x.timeout)) // fails only on a closed connection
+	}
+}
+
+func (x *exchange) control() *http.ResponseController {
+	return http.NewResponseController(x.ResponseWriter)
+}
+
+func (x *exchange) Flush() { _ = x.FlushError() }
+
+func (x *exchange) FlushError() error {
+	x.begun = true
+	x.extend()
+	return x.control().Flush()
+}
+
+func (x *exchange) SetWriteDeadline(t time.Time) error {
+	x.untimed = true
+	return x.control().SetWriteDeadline(t)
+}
+
+func (x *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	x.begun, x.untimed = true, true
+	return x.control().Hijack()
+}
+
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
+// pacedBody gives a client the timeout afresh for each stride, so that a large body may take long and a
+// trickle may not.
+type pacedBody struct {
+	io.ReadCloser
+	exchange *exchange
+	progress int
+}
+
+const stride = 64 << 10
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	if b.progress >= stride {
+		b.progress = 0
+		_ = b.exchange.control().SetReadDeadline(time.Now().Add(b.exchange.timeout))
+	}
+	n, err := b.ReadCloser.Read(p)
+	if b.progress += n; err != nil {
+		b.progress = 0 // a deadline set after the body's end would cancel the request
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = core.Errorf(web.CodeTimeout, "less than %s came in %s (<listen timeout>)", core.FormatSize(stride), b.exchange.timeout)
+	}
+	return n, err
+}

@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"fmt"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/espalier-pubsub/espalier/adapters/stream"
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/web"
+)
+
+const subscribePath = "/v1/subscribe"
+
+var builtIn = []web.Route{
+	{Pattern: "POST /v1/events", Handle: postEvents},
+	{Pattern: "POST " + subscribePath, Handle: subscribe},
+	{Pattern: "GET " + subscribePath, Handle: subscribe},
+	{Pattern: "POST /v1/messages", Handle: postMessage},
+	{Pattern: "GET /v1/config", Admin: true, Handle: getConfiguration},
+	{Pattern: "PUT /v1/config", Admin: true, Handle: putConfiguration},
+	{Pattern: "GET /healthz", Handle: health},
+	stream.Route,
+}
+
+func health(w http.ResponseWriter, _ *http.Request, _ *core.Session) error {
+	web.Reply(w, "text/plain; charset=utf-8", []byte("ok\n"))
+	return nil
+}
+
+func (l *Listener) serve(w http.ResponseWriter, r *http.Request) {
+	x := newExchange(w, r, l.timeout)
+	defer x.finish()
+	if answered := l.guard(x, r); answered {
+		return
+	}
+	if web.ShuttingDown(l.broker) || !l.serving.TryRLock() {
+		x.fail(web.ErrShuttingDown)
+		return
+	}
+	defer l.serving.RUnlock()
+	x.routing = true
+	l.routes().ServeHTTP(x, x.request)
+}
+
+// mounting is the routes of one generation.
+type mounting struct {
+	generation uint64
+	mux        *http.ServeMux
+}
+
+func (l *Listener) routes() *http.ServeMux {
+	generation := l.broker.Generation()
+	if m := l.mounted.Load(); m != nil && m.generation == generation {
+		return m.mux
+	}
+	mux := http.NewServeMux()
+	l.mount(mux, func() []web.Route { return builtIn })
+	for _, router := range core.FindAll[web.Router](l.broker) {
+		l.mount(mux, router.Routes)
+	}
+	l.mounted.Store(&mounting{generation, mux})
+	return mux
+}
+
+// mount leaves out a route whose pattern is malformed or clashes with an earlier one: a mux panics at those.
+func (l *Listener) mount(mux *http.ServeMux, routes func() []web.Route) {
+	defer l.survive("a service gave no routes")
+	for _, route := range routes() {
+		func() {
+			defer l.survive("a route is not served", "pattern", route.Pattern)
+			mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
+				x := w.(*exchange)
+				x.routing = false
+				if err := l.handle(route, x, r); err != nil {
+					x.fail(err)
+				}
+			})
+		}()
+	}
+}
+
+func (l *Listener) survive(message string, attrs ...any) {
+	if cause := recover(); cause != nil {
+		l.log.Error(message, append(attrs, "error", fmt.Sprint(cause))...)
+	}
+}
+
+func (l *Listener) handle(route web.Route, x *exchange, r *http.Request) (err error) {
+	session := l.broker.Session(core.Client{Address: r.RemoteAddr, Restricted: l.restricts(r)})
+	defer session.Close()
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		if cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+			l.log.Error("a route panicked", "pattern", route.Pattern, "error", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			err = core.Errorf(core.CodeInternal, "the route %s panicked; the service's log says why", core.Quote(route.Pattern))
+		}
+		if err == nil || x.begun {
+			panic(http.ErrAbortHandler) // so that half a reply does not pass for a whole one
+		}
+	}()
+	if route.Admin {
+		if err := session.Authorize(core.Access{Action: core.ActionAdminister, Name: r.URL.Path}); err != nil {
+			return err
+		}
+	}
+	return route.Handle(x, r, session)
+}

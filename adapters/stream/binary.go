@@ -1,0 +1,167 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/web"
+)
+
+// binaryConn is a connection in the binary protocol. It has three goroutines. One reads, and acts at once on
+// credit and cancellations, which may be what a waiting publish needs. One works through the other requests
+// in order. One writes.
+type binaryConn struct {
+	session  *core.Session
+	conn     net.Conn
+	interval time.Duration // between pings
+
+	requests *wire.Queue
+	replies  *wire.Queue
+	feeds    feeds[uint64]
+	calls    calls
+	out      *wire.Buffer // what the writer has gathered
+}
+
+// linger is how long a connection that has said goodbye waits for the client to hang up. Closing a socket
+// with unread input would reset it, and lose the client the last frames.
+const linger = time.Second
+
+func serveBinary(w http.ResponseWriter, r *http.Request, session *core.Session) error {
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return core.Errorf(core.CodeInternal, "cannot take over the connection: %w", err)
+	}
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	c := &binaryConn{
+		session: session, conn: conn, interval: max(web.KeepAlive(r), time.Millisecond),
+		requests: wire.NewQueue(), replies: wire.NewQueue(), calls: calls{session: session},
+	}
+	c.feeds.wake = c.replies.Wake
+	c.run(r.Context(), io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn))
+	return nil
+}
+
+func (c *binaryConn) run(ctx context.Context, input io.Reader) {
+	var goroutines sync.WaitGroup
+	defer goroutines.Wait()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = c.conn.Close() })
+	working, stopWork := context.WithCancelCause(ctx)
+	defer stopWork(nil)
+
+	goroutines.Go(func() {
+		defer hangUp()
+		err := c.read(working, wire.NewReader(&wire.Watched{Reader: input, Conn: c.conn, Interval: c.interval}))
+		if _, isBreach := errors.AsType[*core.Error](err); isBreach {
+			stopWork(err)
+			_ = c.conn.SetDeadline(time.Now().Add(linger))
+			_, _ = io.Copy(io.Discard, c.conn)
+		}
+	})
+	goroutines.Go(func() { stopWork(c.work(working)) })
+	if c.write(ctx, working) == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(linger):
+		}
+	}
+}
+
+// read returns a [*core.Error] if the client breaks the protocol.
+func (c *binaryConn) read(working context.Context, frames *wire.Reader) error {
+	const roomForNumbers = 32
+	for {
+		limit := c.session.Broker().Limits().Request
+		kind, payload, err := frames.Next(max(limit, roomForNumbers))
+		if errors.Is(err, wire.ErrOversize) {
+			err = c.refuseOversize(working, kind, payload, limit)
+		} else if err == nil {
+			err = c.accept(working, kind, payload)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *binaryConn) accept(working context.Context, kind wire.Kind, payload []byte) error {
+	p := wire.Payload{Rest: payload}
+	switch kind {
+	case wire.Ping:
+	case wire.Publish:
+		c.enqueue(working, kind, payload)
+	case wire.Message:
+		if p.Uint(); p.Err == nil {
+			c.enqueue(working, kind, payload)
+		}
+	case wire.Subscribe:
+		channel, credit := p.Uint(), p.Int()
+		if p.Err != nil || working.Err() != nil {
+			break
+		}
+		f := c.feeds.open(channel)
+		if f == nil {
+			return channelInUse(channel)
+		}
+		f.channel = channel
+		f.credit.Store(credit)
+		c.enqueue(working, kind, payload)
+	case wire.Credit:
+		channel, bytes := p.Uint(), p.Count()
+		if f := c.feeds.find(channel); f != nil && f.credit.Add(int64(bytes)) <= int64(bytes) {
+			c.feeds.list(channel, f) // it had run out
+		}
+	case wire.Cancel:
+		if channel := p.Uint(); p.Err == nil {
+			c.cancel(working, channel)
+		}
+	default:
+		return unexpected(kind)
+	}
+	return p.Err
+}
+
+func (c *binaryConn) cancel(working context.Context, channel uint64) {
+	if f := c.feeds.find(channel); f != nil {
+		c.feeds.stop(channel, f)
+		c.replies.Wake() // a drain may have been waiting for this one
+		return
+	}
+	c.calls.cancel(channel)
+	c.enqueue(working, wire.Cancel, nil, channel) // in case the message has yet to start
+}
+
+func (c *binaryConn) refuseOversize(working context.Context, kind wire.Kind, beginning []byte, limit int) error {
+	p := wire.Payload{Rest: beginning}
+	switch kind {
+	case wire.Publish:
+		c.enqueue(working, oversizePublish, nil, uint64(limit))
+	case wire.Subscribe, wire.Message:
+		if channel := p.Uint(); p.Err == nil {
+			c.enqueue(working, oversizeRequest, nil, channel, uint64(limit))
+		}
+	default:
+		return unexpected(kind)
+	}
+	return p.Err
+}
+
+func unexpected(kind wire.Kind) error {
+	return core.Errorf(core.CodeSyntax, "a frame of kind %d is not one that a client sends in %s", kind, wire.Protocol)
+}
+
+// enqueue drops a request that comes after the work has stopped: the goodbye answers it.
+func (c *binaryConn) enqueue(working context.Context, kind wire.Kind, rest []byte, numbers ...uint64) {
+	if c.requests.AwaitRoom(working, 2*wire.Window) == nil {
+		c.requests.Send(kind, rest, numbers...)
+	}
+}

@@ -1,0 +1,95 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/web"
+)
+
+const switching = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + wire.Protocol + "\r\n\r\n"
+
+// write returns nil once it has said goodbye. At a shutdown that waits for the subscriptions to be read.
+func (c *binaryConn) write(ctx, working context.Context) error {
+	c.out = &wire.Buffer{Bytes: wire.Append([]byte(switching), wire.Hello, nil, uint64(c.interval.Milliseconds()))}
+	pings := time.NewTicker(c.interval)
+	defer pings.Stop()
+	var farewell error
+	for workEnded := working.Done(); ; {
+		if err := c.feeds.pump(c); err != nil {
+			return err
+		}
+		c.gatherReplies()
+		last := farewell != nil && (!errors.Is(farewell, web.ErrShuttingDown) || c.feeds.drained())
+		if last {
+			c.add(wire.Goodbye, wire.AppendError(nil, farewell))
+		}
+		if err := c.flush(); err != nil || last {
+			return err
+		}
+		select {
+		case <-c.replies.Ready():
+		case <-pings.C:
+			c.add(wire.Ping, nil)
+		case <-workEnded:
+			farewell, workEnded = context.Cause(working), nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *binaryConn) gatherReplies() {
+	if taken := c.replies.Take(); c.out == nil {
+		c.out = taken
+	} else if taken != nil {
+		c.out.Bytes = append(c.out.Bytes, taken.Bytes...)
+		taken.Release()
+	}
+}
+
+// buffer returns what is being gathered, with the replies so far: a subscription's Answer precedes its other frames.
+func (c *binaryConn) buffer() *wire.Buffer {
+	if c.gatherReplies(); c.out == nil {
+		c.out = wire.NewBuffer()
+	}
+	return c.out
+}
+
+func (c *binaryConn) add(kind wire.Kind, rest []byte, numbers ...uint64) {
+	out := c.buffer()
+	out.Bytes = wire.Append(out.Bytes, kind, rest, numbers...)
+}
+
+func (c *binaryConn) flush() error {
+	if c.out == nil {
+		return nil
+	}
+	_, err := c.conn.Write(c.out.Bytes)
+	c.out.Release()
+	c.out = nil
+	return err
+}
+
+func (c *binaryConn) notify(f *feed, notifications []core.Notification) error {
+	out := c.buffer()
+	before := len(out.Bytes)
+	out.Bytes = wire.AppendNotifications(out.Bytes, f.channel, notifications)
+	f.credit.Add(-int64(len(out.Bytes) - before - wire.HeaderSize))
+	const worthWriting = 64 << 10
+	if len(out.Bytes) < worthWriting {
+		return nil
+	}
+	return c.flush()
+}
+
+// end says nothing of a shutdown, after which the client is to subscribe again.
+func (c *binaryConn) end(f *feed, reason error) error {
+	if !errors.Is(reason, core.ErrClosed) || !web.ShuttingDown(c.session.Broker()) {
+		c.add(wire.End, wire.AppendError(nil, reason), f.channel)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/services/web"
+)
+
+var verbs = []string{"publish", "subscribe", "unsubscribe", "message"}
+
+// request is a WebSocket message from a client: a JSON object with one verb.
+type request struct {
+	ref      json.RawMessage // any value, which the reply repeats
+	verb     string
+	argument json.RawMessage
+}
+
+func parseRequest(message []byte) (r request, err error) {
+	var members map[string]json.RawMessage
+	if !utf8.Valid(message) {
+		return r, core.Errorf(core.CodeSyntax, "the message is not UTF-8")
+	}
+	if err := json.Unmarshal(message, &members); err != nil {
+		problem := `a message is a JSON object such as {"subscribe":"<filter/>"}`
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			problem += fmt.Sprintf("; at byte %d: %v", syntax.Offset, syntax)
+		}
+		return r, core.Errorf(core.CodeSyntax, "%s", problem)
+	}
+	r.ref = members["ref"]
+	delete(members, "ref")
+	for _, r.verb = range slices.Sorted(maps.Keys(members)) {
+		if !slices.Contains(verbs, r.verb) {
+			return r, core.Errorf(core.CodeUnknownParameter, "unknown key %s in the message%s", core.Quote(r.verb), core.Suggest(r.verb, verbs))
+		}
+	}
+	if len(members) != 1 {
+		return r, core.Errorf(core.CodeBadStructure, "a message has exactly one of the keys %s", strings.Join(verbs, ", "))
+	}
+	r.argument = members[r.verb]
+	return r, nil
+}
+
+// text returns the argument if it is a string.
+func (r request) text() ([]byte, error) {
+	var text string
+	if r.argument[0] != '"' || json.Unmarshal(r.argument, &text) != nil {
+		return nil, core.Errorf(core.CodeBadValue, "%q takes a string", r.verb)
+	}
+	return []byte(text), nil
+}
+
+func (s *socket) handle(ctx context.Context, message []byte, limits *core.Limits) {
+	r, err := parseRequest(message)
+	if err == nil {
+		err = s.obey(ctx, r, limits)
+	}
+	if err != nil {
+		s.refuse(r.ref, err)
+	}
+}
+
+func (s *socket) obey(ctx context.Context, r request, limits *core.Limits) error {
+	text, err := r.text()
+	switch {
+	case r.verb == "publish" && err != nil: // the events stand there as JSON
+		return s.publish(ctx, r.ref, r.argument, limits)
+	case err != nil:
+		return err
+	case r.verb == "publish":
+		return s.publish(ctx, r.ref, text, limits)
+	case r.verb == "subscribe":
+		return s.subscribe(ctx, r.ref, text, limits)
+	case r.verb == "unsubscribe":
+		return s.unsubscribe(r.ref, string(text))
+	}
+	s.called++
+	s.calls.start(ctx, s.called, text, func(xml []byte, err error) {
+		if err != nil {
+			s.refuse(r.ref, err)
+		} else {
+			s.reply(r.ref, object("answer", string(xml)))
+		}
+	})
+	return nil
+}
+
+func (s *socket) publish(ctx context.Context, ref, events []byte, limits *core.Limits) error {
+	var batch web.Batch
+	in := core.Input{Limits: *limits, Warn: func(core.Position, string) {}} // only tables draw guesses, and none is read here
+	if err := batch.AddAll(parser.Events(bytes.NewReader(events), in, s.session.Broker().Formats()...), limits); err != nil {
+		return err
+	}
+	result, err := s.session.Publish(ctx, batch.Events...)
+	if err == nil {
+		s.reply(ref, web.AppendResult(nil, result))
+	}
+	return batch.Locate(err)
+}
+
+func (s *socket) subscribe(ctx context.Context, ref, text []byte, limits *core.Limits) error {
+	subscription, err := subscribe(ctx, s.session, text, limits)
+	if err == nil {
+		s.reply(ref, web.AppendReady(nil, subscription.ID()))
+		s.startFeed(subscription)
+	}
+	return err
+}
+
+func (s *socket) unsubscribe(ref []byte, id string) error {
+	f := s.feeds.find(id)
+	if f == nil {
+		return core.Errorf(core.CodeNotFound, "this connection has no subscription named %s", core.Quote(id))
+	}
+	s.feeds.stop(id, f)
+	s.reply(ref, object("unsubscribed", id))
+	return nil
+}
+
+func (s *socket) reply(ref, answer []byte) {
+	if ref != nil {
+		answer = prefixed("ref", ref, answer)
+	}
+	_ = s.send(answer) // the reader finds out too
+}
+
+func (s *socket) refuse(ref []byte, reason error) { s.reply(ref, parser.AppendErrorJSON(nil, reason)) }
+
+func object(key, text string) []byte {
+	return fmt.Appendf(nil, `{%q:%s}`, key, parser.AppendString(nil, text))
+}
+
+// prefixed returns a JSON object, which must not be empty, with one more member in front.
+func prefixed(key string, value, object []byte) []byte {
+	return fmt.Appendf(nil, `{%q:%s,%s`, key, value, object[1:])
+}

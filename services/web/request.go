@@ -1,0 +1,88 @@
+package web
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// ReadBody returns the body of a request, or refuses one of more than limit bytes. The name is that of the
+// limit in the configuration's <limits> tag.
+func ReadBody(r *http.Request, limit int, name string) ([]byte, error) {
+	if r.ContentLength <= int64(limit) {
+		body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
+		if err != nil {
+			return nil, core.Errorf(core.CodeOf(err), "cannot read the request: %w", err)
+		}
+		if len(body) <= limit {
+			return body, nil
+		}
+	}
+	return nil, TooLarge(limit, name)
+}
+
+// TooLarge returns the refusal of a request of more than limit bytes, with a name as for [ReadBody].
+func TooLarge(limit int, name string) error {
+	return core.TooLarge("the request's size", name, core.FormatSize(limit))
+}
+
+// Batch is the events of one request, which are published together or not at all.
+type Batch struct {
+	Events    []*core.Event
+	positions []core.Position
+	memory    int
+}
+
+// mostExpansion bounds the memory of a batch as a multiple of the limit on requests, because a tiny event
+// takes a hundred times more in memory than on the wire.
+const mostExpansion = 8
+
+// Add appends an event that was read at a place, unless the batch would outgrow its memory.
+func (b *Batch) Add(e *core.Event, at core.Position, limits *core.Limits) error {
+	// The first is not measured, which spares the usual request of one event the work.
+	if len(b.Events) > 0 {
+		if b.memory += e.Size(); b.memory/mostExpansion > limits.Request {
+			return at.Errorf(core.CodeTooLarge, "the request's events take over %d times the limit of %s (<limits request>) in memory; send fewer at once",
+				mostExpansion, core.FormatSize(limits.Request))
+		}
+	}
+	b.Events, b.positions = append(b.Events, e), append(b.positions, at)
+	return nil
+}
+
+// AddAll adds every event that a reader has.
+func (b *Batch) AddAll(events core.EventReader, limits *core.Limits) error {
+	for {
+		e, err := events.Next()
+		if err == io.EOF { //nolint:errorlint // a wrapped one is a failure
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := b.Add(e, events.Position(), limits); err != nil {
+			return err
+		}
+	}
+}
+
+// Reset empties the batch, and keeps its room if that is small.
+func (b *Batch) Reset() {
+	const largestKept = 1024
+	clear(b.Events)
+	if *b = (Batch{Events: b.Events[:0], positions: b.positions[:0]}); cap(b.Events) > largestKept {
+		*b = Batch{}
+	}
+}
+
+// Locate gives the error from publishing the batch the place of the event that caused it, if one did.
+func (b *Batch) Locate(err error) error {
+	if blamed, ok := errors.AsType[*core.EventError](err); ok && blamed.Index < len(b.positions) {
+		return b.positions[blamed.Index].Locate(err)
+	}
+	if err != nil && len(b.positions) == 1 && Status(err) < http.StatusInternalServerError {
+		return b.positions[0].Locate(err)
+	}
+	return err
+}
