@@ -18,7 +18,9 @@ func (r *Running) Amend(ctx context.Context, remove, add []*core.Element) error 
 		a := amendment{root: clone(old.architecture), removed: map[*core.Element]bool{}}
 		var problems []error
 		for _, e := range remove {
-			for _, pattern := range entriesOf(adopt(e), nil) {
+			e = adopt(e)
+			problems = append(problems, old.secrets.unmask(e))
+			for _, pattern := range entriesOf(e, nil) {
 				problems = append(problems, a.remove(pattern))
 			}
 		}

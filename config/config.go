@@ -14,7 +14,7 @@ func Parse(name string, text []byte, known core.Registry) (core.Plan, error) {
 	if err != nil {
 		return core.Plan{}, err
 	}
-	r := read(architecture, known, newVault(known))
+	r := read(architecture, known, newVault(known), nil)
 	if err := r.run(core.Plan.Check); err != nil {
 		return core.Plan{}, err
 	}

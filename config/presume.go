@@ -13,6 +13,9 @@ import (
 
 // check returns the core's problems with the plan, less those that follow from the reader's.
 func (r *reading) check() []*core.Error {
+	if r.unchecked {
+		return nil
+	}
 	problems := core.Problems(r.plan.Check())
 	if len(problems) == 0 || len(r.presumed) == 0 {
 		return problems
@@ -80,12 +83,22 @@ func nearest(wrong string, names []string) (string, bool) {
 // withoutLostTags drops unknown tags in standing subscriptions while a pack that makes tags has a problem,
 // since nobody can tell which tags it would have made.
 func (r *reading) withoutLostTags(problems []*core.Error) []*core.Error {
-	broken := slices.ContainsFunc(r.plan.Uses, func(use core.Use) bool {
-		pack, ok := use.Component.(core.Pack)
-		return ok && pack.Expand != nil && slices.ContainsFunc(problems, func(p *core.Error) bool { return holds(use.Args, p.Position) })
-	})
-	return slices.DeleteFunc(problems, func(p *core.Error) bool {
-		return broken && p.Code == core.CodeUnknownTag &&
-			slices.ContainsFunc(r.plan.Standing, func(s core.Source) bool { return holds(s.Root, p.Position) })
-	})
+	blamed := map[core.Position]bool{}
+	for _, p := range problems {
+		blamed[p.Position] = true
+	}
+	broken := false
+	for _, use := range r.plan.Uses {
+		if pack, ok := use.Component.(core.Pack); ok && pack.Expand != nil {
+			walkPositions(use.Args, func(p *core.Position) { broken = broken || blamed[*p] })
+		}
+	}
+	if !broken {
+		return problems
+	}
+	standing := map[core.Position]bool{}
+	for _, s := range r.plan.Standing {
+		walkPositions(s.Root, func(p *core.Position) { standing[*p] = true })
+	}
+	return slices.DeleteFunc(problems, func(p *core.Error) bool { return p.Code == core.CodeUnknownTag && standing[p.Position] })
 }

@@ -10,17 +10,25 @@ import (
 
 // reading is a configuration turned into a plan, with the problems that the core cannot see.
 type reading struct {
-	root     *core.Element
-	plan     core.Plan
-	problems []error
-	presumed []core.Use // what the entries that could not be read may have meant
-	classes  []classEntry
+	root      *core.Element
+	plan      core.Plan
+	problems  []error
+	presumed  []core.Use // what the entries that could not be read may have meant
+	classes   []classEntry
+	unchecked bool // the plan is too large to hand to the core
 }
 
-// read writes the secrets that the vault knows over their masks in root.
-func read(root *core.Element, known core.Registry, secrets vault) *reading {
+// mostEntries bounds the core's checks, which compare each component with every other.
+const mostEntries = 2000
+
+// read changes root: it writes the secrets that the vault knows over their masks, and applies the override,
+// which may be nil.
+func read(root *core.Element, known core.Registry, secrets vault, override func(*core.Element)) *reading {
 	r := &reading{root: root, plan: core.Plan{Known: known}}
 	r.fail(secrets.unmask(root))
+	if override != nil {
+		applyOverride(override, root)
+	}
 	limits := core.NewElement("limits")
 	for _, e := range r.children(root) {
 		s, opensSection := sectionOpenedBy(e)
@@ -30,7 +38,7 @@ func read(root *core.Element, known core.Registry, secrets vault) *reading {
 		case e.Is("limits"):
 			limits = mergeLimits(limits, e)
 		case e.Is("subscribe"):
-			r.standing(e)
+			r.standing(e, secrets)
 		case slices.ContainsFunc(shorthands, e.Is):
 			r.shorthand(e)
 		default:
@@ -39,6 +47,11 @@ func read(root *core.Element, known core.Registry, secrets vault) *reading {
 	}
 	r.limits(limits)
 	r.resolveDepends()
+	if len(r.plan.Uses) > mostEntries {
+		r.problems = []error{r.plan.Uses[mostEntries].Args.Position.Errorf(core.CodeTooLarge,
+			"a configuration may select at most %d components, and this is one more", mostEntries)}
+		r.unchecked = true
+	}
 	return r
 }
 
@@ -124,7 +137,8 @@ func (r *reading) namesFor(s section, wrong string) []string {
 
 func (r *reading) unknownTag(e, parent *core.Element, right []string) {
 	hint := core.Suggest(e.Name, right)
-	if _, near := nearest(e.Name, right); !near {
+	isEntry := slices.ContainsFunc(sections, func(s section) bool { return e.Is(s.entry) })
+	if _, near := nearest(e.Name, right); !near || isEntry {
 		name := usedName(e)
 		if name == "" {
 			name = e.Name
@@ -149,7 +163,7 @@ func (r *reading) shorthand(e *core.Element) {
 		e.Name, core.Quote(strings.ToLower(e.Name))))
 }
 
-func (r *reading) standing(e *core.Element) {
+func (r *reading) standing(e *core.Element, secrets vault) {
 	source, err := parser.Source(e)
 	r.fail(err)
 	if source.Name == "" && err == nil {
@@ -158,6 +172,7 @@ func (r *reading) standing(e *core.Element) {
 	if source.Name == "" || len(e.Children) == 0 {
 		return // the core would only say the same again
 	}
-	source.Text = parser.AppendIndented(nil, e)
+	shown, _ := secrets.mask(e)
+	source.Text = parser.AppendIndented(nil, shown)
 	r.plan.Standing = append(r.plan.Standing, source)
 }

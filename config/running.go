@@ -79,10 +79,7 @@ func (r *Running) Reload(ctx context.Context, name string, text []byte) error {
 }
 
 func (r *Running) prepare(file string, architecture *core.Element, secrets vault) (*reading, *version) {
-	if r.override != nil {
-		applyOverride(r.override, architecture)
-	}
-	reading := read(architecture, r.known, secrets)
+	reading := read(architecture, r.known, secrets, r.override)
 	masked, secrets := secrets.mask(architecture)
 	return reading, &version{file, architecture, append(parser.AppendIndented(nil, masked), '\n'), secrets}
 }

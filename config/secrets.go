@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -21,7 +22,10 @@ type vault struct {
 	secrets map[string]string
 }
 
-var maskPattern = regexp.MustCompile(`^\[secret [0-9a-f]{16}\]$`)
+var (
+	maskPattern     = regexp.MustCompile(`^\[secret [0-9a-f]{16}\]$`)
+	urlWithPassword = regexp.MustCompile(`://[^/@\s]*:[^/\s]+@`)
+)
 
 func newVault(known core.Registry) vault {
 	v := vault{key: []byte(rand.Text()), params: map[string][]core.Params{}}
@@ -71,7 +75,7 @@ type secret struct {
 }
 
 // find goes by the name of a tag as well as by its use, so that it also sees into standing subscriptions
-// and definitions.
+// and definitions. A URL with a password is a secret wherever it stands.
 func (v vault) find(root *core.Element) (found []secret) {
 	seen := map[*string]bool{}
 	add := func(s secret) {
@@ -86,7 +90,22 @@ func (v vault) find(root *core.Element) (found []secret) {
 			}
 		}
 	})
+	walk(root, func(e *core.Element) { findURLs(e, add) })
 	return found
+}
+
+func findURLs(e *core.Element, add func(secret)) {
+	owner := strings.ToLower(cmp.Or(usedName(e), e.Name))
+	consider := func(param string, text *string, at core.Position) {
+		if urlWithPassword.MatchString(*text) || maskPattern.MatchString(*text) {
+			add(secret{param, text, at})
+		}
+	}
+	consider(owner, &e.Text, e.Position)
+	for i := range e.Attrs {
+		attr := &e.Attrs[i]
+		consider(owner+"."+strings.ToLower(attr.Name), &attr.Value, attr.Position)
+	}
 }
 
 func findSecrets(e *core.Element, owner string, params core.Params, allSecret bool, add func(secret)) {

@@ -23,11 +23,6 @@ func walkPositions(root *core.Element, visit func(*core.Position)) {
 	})
 }
 
-func holds(e *core.Element, place core.Position) (found bool) {
-	walkPositions(e, func(p *core.Position) { found = found || *p == place })
-	return found
-}
-
 func clone(e *core.Element) *core.Element {
 	copied := *e
 	copied.Attrs, copied.Children = slices.Clone(e.Attrs), slices.Clone(e.Children)
