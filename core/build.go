@@ -6,7 +6,7 @@ import (
 )
 
 // Build is what a predicate, operator or policy is built from, and afterwards its handle on the broker.
-// Emit, Derive, Now, Tx, Effect, Spend and Fail are for the node's own callbacks and for [Tx.Step].
+// Emit, Derive, Now, Tx, Holds, Effect, Spend and Fail are for the node's own callbacks and for [Tx.Step].
 type Build struct {
 	*Args
 	node     *node
@@ -18,7 +18,9 @@ type Build struct {
 // Child describes a child of an operator.
 type Child struct {
 	*Args
-	Tag string // as its plug-in spells it
+	Tag   string   // as its plug-in spells it
+	Names []string // the steps that it and its descendants name with "as"
+	Refs  []string // the steps outside it that its conditions refer to
 }
 
 // Children describes the operator's children, in the order in which its [Node] gets their matches.
@@ -93,6 +95,18 @@ func (b *Build) Reset(child int) {
 			}
 		}
 	})
+}
+
+// Holds reports whether an event meets conditions that the node tests itself. Traces show the verdicts.
+func (b *Build) Holds(conditions []Condition, e *Event) bool {
+	all, t := true, b.node.subscription.tracer
+	for i := 0; i < len(conditions) && (all || t != nil); i++ {
+		held := conditions[i].Holds(e)
+		if all = all && held; t != nil {
+			t.judge(b.node, conditions[i].wording, e, held)
+		}
+	}
+	return all
 }
 
 // MayRead reports whether the subscriber may see an event that did not come through a leaf.

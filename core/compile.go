@@ -48,8 +48,7 @@ type compiler struct {
 type compiled struct {
 	*node
 	Child
-	names []string
-	refs  []reference
+	refs []reference
 }
 
 type reference struct {
@@ -172,7 +171,7 @@ func (c *compiler) node(e *Element, parent string, siblings Params) (compiled, b
 		result, ok = c.standalone(e, component)
 	}
 	if ok && as != "" {
-		result.as, result.names = as, append(result.names, as)
+		result.as, result.Names = as, append(result.Names, as)
 	}
 	return result, ok
 }
@@ -184,7 +183,7 @@ func (c *compiler) standalone(e *Element, p Predicate) (compiled, bool) {
 	}
 	result := compiled{node: c.newNode(e, p.Tag)}
 	condition, args, ok := c.predicate(e, p, result.node)
-	result.Child, result.refs = Child{args, p.Tag}, c.makeLeaf(result.node, []Condition{condition})
+	result.Child, result.refs = Child{Args: args, Tag: p.Tag}, c.makeLeaf(result.node, []Condition{condition})
 	return result, ok
 }
 
@@ -207,13 +206,16 @@ func (c *compiler) operator(e *Element, op Operator, parent string) (compiled, b
 		ok = ok && built
 	}
 	c.nodes++ // leaves room for a leaf that New may select, which must run before the node
-	result := compiled{node: c.newNode(e, label(op.Tag, args)), Child: Child{args, op.Tag}}
+	result := compiled{node: c.newNode(e, label(op.Tag, args)), Child: Child{Args: args, Tag: op.Tag}}
 	if ok = c.conditions(args, op.Children, result.node) && ok; !ok || !c.resolve(&result, op, children) {
 		return compiled{}, false
 	}
 	c.adopt(result.node, children)
 	b := &Build{Args: args, node: result.node}
 	for _, child := range children {
+		for _, ref := range child.refs {
+			child.Refs = append(child.Refs, ref.step)
+		}
 		b.children = append(b.children, child.Child)
 	}
 	if !c.call(b, op.Tag, func() (err error) { result.step, err = op.New(b); return err }) {

@@ -95,12 +95,12 @@ func (c *compiler) resolve(result *compiled, op Operator, children []compiled) b
 			case RefsRefused:
 				ok = !c.fail(refusedRef(ref, op.Tag))
 			case RefsResolved:
-				if !slices.Contains(result.names, ref.step) {
-					ok = !c.fail(unknownStep(ref, result.names))
+				if !slices.Contains(result.Names, ref.step) {
+					ok = !c.fail(unknownStep(ref, result.Names))
 				}
 			}
 		}
-		result.names = append(result.names, child.names...)
+		result.Names = append(result.Names, child.Names...)
 	}
 	return ok
 }

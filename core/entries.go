@@ -10,6 +10,7 @@ type table struct {
 	node      *node
 	number    int // among the subscription's tables
 	keys      map[string]*entry
+	count     int
 	valueType reflect.Type
 	newEntry  func() *entry
 	onDue     func(*entry)
@@ -61,7 +62,19 @@ func (e *entry) insert(key string) {
 		e.older.newer = e
 	}
 	store.newest = e
+	e.table.count++
 	e.link(key)
+}
+
+// first returns the first entry under a key. A trace shows the entries that a step looked up.
+func (t *table) first(key string) *entry {
+	first := t.keys[key]
+	if tracer := t.node.subscription.tracer; tracer != nil {
+		for e := first; e != nil && tracer.use(e); {
+			e = e.next
+		}
+	}
+	return first
 }
 
 func (e *entry) link(key string) {
@@ -101,6 +114,9 @@ func (e *entry) changed() {
 	}
 	s := e.table.node.subscription
 	e.measure()
+	if s.tracer != nil {
+		s.tracer.use(e)
+	}
 	if s.store.retained > s.budget {
 		s.activate()
 	}
@@ -153,6 +169,7 @@ func (e *entry) remove() {
 		e.newer.older = e.older
 	}
 	s.store.retained -= e.size
+	e.table.count--
 	e.older, e.newer, e.removed, e.due = nil, nil, true, false
 	e.markUnsaved()
 }
@@ -205,7 +222,7 @@ func (store *stateStore) clear(timers *timers) {
 		e.removed, e.due = true, false
 	}
 	for _, t := range store.tables {
-		t.keys = nil
+		t.keys, t.count = nil, 0
 	}
 	store.oldest, store.newest, store.retained, store.unsaved = nil, nil, 0, nil
 }

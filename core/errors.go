@@ -100,7 +100,7 @@ func Errorf(code Code, format string, args ...any) error {
 }
 
 func (e *Error) Error() string {
-	if place := e.Position.String(); place != "" {
+	if place := e.Position.String(); place != "" { //nolint:staticcheck // e.String would read as the whole error
 		return place + ": " + e.Message
 	}
 	return e.Message

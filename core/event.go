@@ -3,7 +3,6 @@ package core
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -128,9 +127,6 @@ func (e *Event) Identical(other *Event) bool {
 		e.Recipient == other.Recipient && e.Publisher == other.Publisher && e.ContentType == other.ContentType &&
 		bytes.Equal(e.Body, other.Body) && identicalFields(e.Fields, other.Fields)
 }
-
-// TopicKey returns a topic in the form in which topics are compared: without its leading slash.
-func TopicKey(topic string) string { return strings.TrimPrefix(topic, "/") }
 
 // Memo is something costly that is worked out from an event at most once in the usual case, such as an
 // encoding or the parsed body. It is safe for concurrent use.

@@ -65,7 +65,7 @@ func TestAUseIsCheckedAgainstTheWholeLanguage(t *testing.T) {
 		return core.Plan{Uses: []core.Use{{Component: each("user", nil), Check: check}}}.With(scanner, then)
 	}
 	must(t, using("then").Check())
-	refused(t, using("thne").Check(), core.CodeUnknownTag, `did you mean "then"`)
+	refused(t, using("thenn").Check(), core.CodeUnknownTag, `did you mean "then"`)
 }
 
 func TestAPackIsExpandedOnlyWhenItsNeedsAreMet(t *testing.T) {

@@ -1,6 +1,9 @@
 package core
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // rewrite compiles what a tag stands for. The size limit of a subscription bounds all its rewriting too.
 func (c *compiler) rewrite(op Operator, args *Args, parent string) (compiled, bool) {
@@ -61,7 +64,7 @@ func (r *rewriting) blame(err error) error {
 		if r.place(problem.Position) != problem.Position {
 			moved, inside := *problem, "in <"+r.tag+">"
 			if problem.Line > 0 {
-				inside += " (" + problem.Position.String() + ")"
+				inside += fmt.Sprintf(" (%s)", problem.Position)
 			}
 			moved.Position, moved.Message = r.at, inside+": "+problem.Message
 			problem = &moved

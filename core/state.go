@@ -71,11 +71,11 @@ func (t *Table[T]) Add(key string, value T) *Entry[T] {
 }
 
 // First returns the first entry under the key, or nil.
-func (t *Table[T]) First(key string) *Entry[T] { return typed[T](t.keys[key]) }
+func (t *Table[T]) First(key string) *Entry[T] { return typed[T](t.first(key)) }
 
 // Last returns the last entry under the key, or nil.
 func (t *Table[T]) Last(key string) *Entry[T] {
-	if first := t.keys[key]; first != nil {
+	if first := t.first(key); first != nil {
 		return typed[T](first.previous)
 	}
 	return nil
@@ -84,7 +84,7 @@ func (t *Table[T]) Last(key string) *Entry[T] {
 // Under visits the entries under the key, first to last. The visitor may remove or move the one it is given.
 func (t *Table[T]) Under(key string) iter.Seq[*Entry[T]] {
 	return func(yield func(*Entry[T]) bool) {
-		for e := t.keys[key]; e != nil; {
+		for e := t.first(key); e != nil; {
 			next := e.next
 			if !yield(typed[T](e)) {
 				return

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,9 +21,9 @@ type NodeTrace struct {
 	Label        string // the tag and its parameters
 	As           string
 	Line, Column int
-	Conditions   []ConditionTrace // of a leaf, in the step of an event
+	Conditions   []ConditionTrace // of a leaf, in the step of an event; or those given to [Build.Holds]
 	Emitted      []Match
-	State        []StateTrace // the oldest of the entries that it holds after the step
+	State        []StateTrace // some entries that it holds after the step: those that the step used, and the oldest
 	Entries      int          // how many it holds
 	Children     []NodeTrace
 }
@@ -56,7 +57,28 @@ type tracer struct {
 	watchers []*func(Trace)
 	emitted  map[*node][]Match
 	tried    map[*deferredTest][]RunTrace
+	judged   map[*node][]ConditionTrace
+	used     map[*node][]*entry
 	fired    bool
+}
+
+func (t *tracer) judge(n *node, condition wording, e *Event, held bool) {
+	if len(t.judged[n]) < mostShown {
+		verdict := condition.trace(e)
+		verdict.Held = held
+		t.judged[n] = append(t.judged[n], verdict)
+	}
+}
+
+// use has the step's trace show an entry, and reports whether there is room for more.
+func (t *tracer) use(e *entry) bool {
+	n := e.table.node
+	used := slices.DeleteFunc(t.used[n], func(other *entry) bool { return other.removed })
+	if len(used) < mostShown && !slices.Contains(used, e) {
+		used = append(used, e)
+	}
+	t.used[n] = used
+	return len(used) < mostShown
 }
 
 func (t *tracer) record(n *node, m Match) { t.emitted[n] = append(t.emitted[n], m) }
@@ -74,7 +96,10 @@ func (s *Subscription) Trace(watch func(Trace)) (stop func()) {
 	en.mu.Lock()
 	defer en.mu.Unlock()
 	if s.tracer == nil {
-		s.tracer = &tracer{emitted: map[*node][]Match{}, tried: map[*deferredTest][]RunTrace{}}
+		s.tracer = &tracer{
+			emitted: map[*node][]Match{}, tried: map[*deferredTest][]RunTrace{},
+			judged: map[*node][]ConditionTrace{}, used: map[*node][]*entry{},
+		}
 		en.traced = append(en.traced, s)
 	}
 	t := s.tracer
@@ -97,6 +122,8 @@ func (en *engine) trace(e *Event) {
 		}
 		clear(t.emitted)
 		clear(t.tried)
+		clear(t.judged)
+		clear(t.used)
 		t.fired = false
 	}
 }
@@ -105,16 +132,13 @@ func (en *engine) traceStep(s *Subscription, e *Event) {
 	defer en.contain(s.root)
 	states := map[*node]*NodeTrace{}
 	s.root.walk(func(n *node) {
-		states[n] = &NodeTrace{Label: n.label, As: n.as, Line: int(n.line), Column: int(n.column), Emitted: s.tracer.emitted[n]}
+		states[n] = &NodeTrace{
+			Label: n.label, As: n.as, Line: int(n.line), Column: int(n.column),
+			Conditions: s.tracer.judged[n], Emitted: s.tracer.emitted[n],
+		}
 	})
 	if s.store != nil {
-		for entry := s.store.oldest; entry != nil; entry = entry.newer {
-			if t := states[entry.table.node]; t != nil {
-				if t.Entries++; t.Entries <= mostShown {
-					t.State = append(t.State, entry.trace())
-				}
-			}
-		}
+		s.traceEntries(states)
 	}
 	s.root.walk(func(n *node) {
 		t := states[n]
@@ -128,6 +152,30 @@ func (en *engine) traceStep(s *Subscription, e *Event) {
 	s.pauseMeter()
 	for _, watch := range s.tracer.watchers {
 		(*watch)(Trace{en.now, e, *states[s.root]})
+	}
+}
+
+// traceEntries fills up what the step used with the oldest entries, and shows them by age.
+func (s *Subscription) traceEntries(states map[*node]*NodeTrace) {
+	t, unfilled := s.tracer, 0
+	for _, table := range s.store.tables {
+		if state := states[table.node]; state != nil {
+			state.Entries += table.count
+		}
+	}
+	for n, state := range states {
+		t.used[n] = slices.DeleteFunc(t.used[n], func(e *entry) bool { return e.removed })
+		unfilled += min(state.Entries, mostShown) - len(t.used[n])
+	}
+	for e := s.store.oldest; e != nil && unfilled > 0; e = e.newer {
+		if n := e.table.node; states[n] != nil && len(t.used[n]) < mostShown && !slices.Contains(t.used[n], e) {
+			t.used[n], unfilled = append(t.used[n], e), unfilled-1
+		}
+	}
+	for n, state := range states {
+		for _, e := range slices.SortedFunc(slices.Values(t.used[n]), func(a, b *entry) int { return cmp.Compare(a.serial, b.serial) }) {
+			state.State = append(state.State, e.trace())
+		}
 	}
 }
 
