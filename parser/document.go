@@ -36,6 +36,28 @@ func Document(name string, src []byte, limits core.Limits) (*core.Element, error
 	return root, nil
 }
 
+// UTF8 returns an XML document in UTF-8 and without its declaration, for a library that would otherwise
+// choose an encoding by rules of its own. Lines keep their numbers. The result may be src itself.
+func UTF8(name string, src []byte) ([]byte, error) {
+	work := openWorkspace(bytes.NewReader(src), core.Input{Name: name, Limits: core.Limits{Event: largestUnit}})
+	defer work.release()
+	s := &work.xml.xmlScanner
+	s.detectCharset()
+	if s.consumeSpace(); s.atDeclaration() {
+		if err := s.consumeDeclaration(); err != nil {
+			return nil, err
+		}
+	} else if s.charset == nil {
+		return src, nil
+	}
+	for s.more() {
+	}
+	if err := s.interruption(); err != nil {
+		return nil, err
+	}
+	return append(bytes.Repeat([]byte("\n"), s.position(0).Line-1), s.data...), nil
+}
+
 // RootTag returns the local name of the root element if head is the beginning of XML, and otherwise "".
 func RootTag(head []byte) string {
 	work := openWorkspace(bytes.NewReader(head), core.Input{})

@@ -90,3 +90,21 @@ func TestRootTag(t *testing.T) {
 		checkText(t, parser.RootTag([]byte(head)), want)
 	}
 }
+
+func TestUTF8KeepsTheTextAndItsLines(t *testing.T) {
+	for src, want := range map[string]string{
+		" <a>é</a>":                       " <a>é</a>",
+		"\uFEFF<?xml version='1.0'?><a/>": "<a/>",
+		"\xFF\xFE<\x00a\x00/\x00>\x00":    "<a/>",
+		"\r\n<?xml version='1.0'\nencoding='latin1'?>\n<a>\xE9</a>": "\n\n\n<a>é</a>",
+	} {
+		got, err := parser.UTF8("a.xml", []byte(src))
+		if err != nil {
+			t.Fatal(err)
+		}
+		checkText(t, string(got), want)
+	}
+	if _, err := parser.UTF8("a.xml", []byte("<?xml version='1.0' encoding='EBCDIC'?><a/>")); core.CodeOf(err) != core.CodeSyntax {
+		t.Errorf("an unknown encoding gave %v", err)
+	}
+}

@@ -16,7 +16,7 @@ func (s *xmlScanner) consumeProlog(outside bool) error {
 		var end int
 		var err error
 		switch c := s.at(1); {
-		case c == '?' && outside && s.hasFold(2, "xml") && s.nameEnd(2) == len("<?xml"):
+		case c == '?' && outside && s.atDeclaration():
 			err = s.consumeDeclaration()
 		case c == '?':
 			end, err = s.instruction(0)
@@ -32,6 +32,10 @@ func (s *xmlScanner) consumeProlog(outside bool) error {
 		}
 		s.consume(end)
 	}
+}
+
+func (s *xmlScanner) atDeclaration() bool {
+	return s.hasFold(0, "<?xml") && s.nameEnd(2) == len("<?xml")
 }
 
 func (s *xmlScanner) consumeDeclaration() error {
