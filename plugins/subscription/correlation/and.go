@@ -14,17 +14,13 @@ var And = core.Operator{
 	Example: `<and by="room" within="30s" mode="single"><filter><EQ name="smoke" value="true"/></filter>` +
 		`<filter><GT name="celsius" value="60"/></filter></and>`,
 	Params:   runParams,
-	Children: core.Arity{Min: 1, Max: mostChildren, Of: core.OfNodes},
+	Children: core.OneOrMore,
 	Refs:     core.RefsResolved,
-	New: func(b *core.Build) (core.Node, error) {
-		common, err := newRunner(b, b.String("mode") == "single")
-		return newConjunction(common), err
-	},
+	New:      func(b *core.Build) (core.Node, error) { return readConjunction(b, b.String("mode") == "single") },
 }
 
-// Conjunction returns the node of a plain <and mode="single">, for another operator that means the same. That
-// operator must declare the Children of [And].
-func Conjunction(b *core.Build) core.Node { return newConjunction(runner{b: b, single: true}) }
+// Conjunction returns the node of a plain <and mode="single">, for another operator that means the same.
+func Conjunction(b *core.Build) (core.Node, error) { return newConjunction(runner{b: b, single: true}) }
 
 // conjunction runs and. A run holds pieces, and leaves open which child each stands for until it is complete.
 type conjunction struct {
@@ -49,8 +45,19 @@ func (r unorderedRun) Size() (size int) {
 	return size
 }
 
-func newConjunction(common runner) core.Node {
+func readConjunction(b *core.Build, single bool) (core.Node, error) {
+	common, err := newRunner(b, single)
+	if err != nil {
+		return nil, err
+	}
+	return newConjunction(common)
+}
+
+func newConjunction(common runner) (core.Node, error) {
 	count := len(common.b.Children())
+	if tag := common.b.Element(); count > mostChildren {
+		return nil, tag.Position.Errorf(core.CodeBadStructure, "<%s> joins at most %d children, but has %d: nest some of them", tag.Name, mostChildren, count)
+	}
 	c := &conjunction{runner: common, count: count, all: firstChildren(count), runs: core.NewTable[unorderedRun](common.b)}
 	c.sets = newAwaitedSets(c)
 	c.runs.OnDue(func(e *core.Entry[unorderedRun]) {
@@ -59,7 +66,7 @@ func newConjunction(common runner) core.Node {
 		c.sets.tidy(c.keys)
 	})
 	c.runs.Describe(c.describe)
-	return c.node(c.handle)
+	return c.node(c.handle), nil
 }
 
 // handle offers the step's pieces one after another. Those that end on one event overlap, so a run takes only
@@ -143,7 +150,7 @@ func (c *conjunction) describe(e *core.Entry[unorderedRun]) string {
 		matches = append(matches, p.events())
 	}
 	held := core.Join(matches...)
-	return c.by.Describe(held.Last()) + "holds " + listEvents(held) +
+	return c.by.Describe(held.Last()) + "holds " + ListEvents(held) +
 		", covers " + strconv.Itoa(len(run.pieces)) + " of " + strconv.Itoa(c.count) +
 		" steps, waits for " + listSteps(c.b, run.awaited.members()) + c.describeAfter(run.end)
 }

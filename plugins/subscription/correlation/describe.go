@@ -8,12 +8,12 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
-// listEvents names a match's events for a trace, leaving out the middle of a long one.
-func listEvents(m core.Match) string {
+// ListEvents gives the ids of a match's events for a trace, leaving out the middle of a long one.
+func ListEvents(m core.Match) string {
 	const shown = 8
 	if n := len(m.Events); n > shown {
 		head := core.Match{Events: m.Events[:shown-1]}
-		return fmt.Sprintf("%s … %s (%d events)", listEvents(head), m.Last().ID, n)
+		return fmt.Sprintf("%s … %s (%d events)", ListEvents(head), m.Last().ID, n)
 	}
 	return strings.Join(m.IDs(), " ")
 }

@@ -1,4 +1,5 @@
-// Package correlation holds the operators that relate events over time: or, then, sequence, not, and, repeat.
+// Package correlation holds the operators that relate events over time: or, then, sequence, not, and,
+// repeat and pattern.
 //
 // The operators then and and keep runs: matches that are begun but not complete. A run is one entry of a
 // [core.Table], filed under its by key and under what it waits for, so a match meets only the runs that could

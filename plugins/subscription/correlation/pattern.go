@@ -1,6 +1,10 @@
 package correlation
 
-import "github.com/espalier-pubsub/espalier/core"
+import (
+	"slices"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
 
 // Pattern is the operator <pattern>. It builds its own node, so a configuration need not select the operators
 // that it stands for.
@@ -9,19 +13,39 @@ var Pattern = core.Operator{
 	Doc: `Is EDEM's name for <or>, <and mode="single"> and <sequence>.`,
 	Example: `<pattern operation="sequence"><filter><EQ name="menu" value="File"/></filter>` +
 		`<filter><EQ name="item" value="Print"/></filter></pattern>`,
-	Params: core.Params{
+	Params: slices.Concat(core.Params{
 		core.Choice("operation", "disjunct", "conjunct", "sequence").Required().
 			Doc("Whether to emit any match, one of each child in any order, or one of each child in order."),
-	},
+	}, singleRunParams),
 	Children: core.OneOrMore,
 	Refs:     core.RefsResolved,
-	New: func(b *core.Build) (core.Node, error) {
-		switch b.String("operation") {
-		case "disjunct":
-			return core.Union(b), nil
-		case "conjunct":
-			return Conjunction(b), nil
+	New:      newPattern,
+}
+
+func newPattern(b *core.Build) (core.Node, error) {
+	operation := b.String("operation")
+	if operation == "sequence" {
+		return newSuccession(b, true)
+	}
+	for i, child := range b.Children() {
+		if child.Tag == Not.Tag {
+			return nil, b.Rest()[i].Position.Errorf(core.CodeBadStructure, "<not> is a step of a sequence, and this <pattern> is a %s", operation)
 		}
-		return newSuccession(runner{b: b, single: true})
-	},
+	}
+	if operation == "conjunct" {
+		return readConjunction(b, true)
+	}
+	for _, param := range singleRunParams {
+		if name := param.Spec().Name; b.Has(name) {
+			return nil, b.Errorf(name, "a disjunct keeps no runs, so it takes no %q", name)
+		}
+	}
+	union := core.Union(b)
+	return func(children [][]core.Match) {
+		// No step comes before an alternative, so a reference cannot hold.
+		for i := range children {
+			children[i] = slices.DeleteFunc(children[i], core.Match.Refers)
+		}
+		union(children)
+	}, nil
 }

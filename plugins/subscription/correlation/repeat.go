@@ -45,7 +45,7 @@ func newRepetition(b *core.Build) (core.Node, error) {
 	r := &repetition{b: b, least: b.Int("min"), within: b.Duration("within"), by: by, recent: core.NewTable[occurrence](b)}
 	r.recent.Describe(func(e *core.Entry[occurrence]) string {
 		m := e.Get().match
-		return fmt.Sprintf("%sholds %s, recent match %d (%d needed)", by.Describe(m.Last()), listEvents(m), r.place(e), r.least)
+		return fmt.Sprintf("%sholds %s, recent match %d (%d needed)", by.Describe(m.Last()), ListEvents(m), r.place(e), r.least)
 	})
 	return func(children [][]core.Match) {
 		slices.SortStableFunc(children[0], core.Match.Compare)

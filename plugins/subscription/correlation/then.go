@@ -16,7 +16,7 @@ var Then = core.Operator{
 	Params:   runParams,
 	Children: core.OneOrMore,
 	Refs:     core.RefsResolved,
-	New:      func(b *core.Build) (core.Node, error) { return readSuccession(b, b.String("mode") == "single") },
+	New:      func(b *core.Build) (core.Node, error) { return newSuccession(b, b.String("mode") == "single") },
 }
 
 // Sequence is the operator <sequence>.
@@ -28,7 +28,7 @@ var Sequence = core.Operator{
 	Params:   singleRunParams,
 	Children: core.OneOrMore,
 	Refs:     core.RefsResolved,
-	New:      func(b *core.Build) (core.Node, error) { return readSuccession(b, true) },
+	New:      func(b *core.Build) (core.Node, error) { return newSuccession(b, true) },
 }
 
 // Not is the operator <not>. It only marks a step: [Then] and [Sequence] give it its meaning.
@@ -38,7 +38,7 @@ var Not = core.Operator{
 	Example: `<then by="order" within="10m"><filter><EQ name="state" value="placed"/></filter>` +
 		`<not><filter><EQ name="state" value="paid"/></filter></not></then>`,
 	Children: core.ExactlyOne,
-	Inside:   []string{"then", "sequence"},
+	Inside:   []string{"then", "sequence", "pattern"},
 	Refs:     core.RefsPassed,
 	New:      func(b *core.Build) (core.Node, error) { return core.EachMatch(b.Emit), nil },
 }
@@ -66,16 +66,11 @@ type orderedRun struct {
 
 func (r orderedRun) Size() int { return r.taken.Size() }
 
-func readSuccession(b *core.Build, single bool) (core.Node, error) {
+func newSuccession(b *core.Build, single bool) (core.Node, error) {
 	common, err := newRunner(b, single)
 	if err != nil {
 		return nil, err
 	}
-	return newSuccession(common)
-}
-
-func newSuccession(common runner) (core.Node, error) {
-	b := common.b
 	s := &succession{runner: common, runs: core.NewTable[orderedRun](b)}
 	stage := 0
 	for _, child := range b.Children() {
@@ -236,7 +231,7 @@ func (s *succession) describe(e *core.Entry[orderedRun]) string {
 			wanted = append(wanted, child)
 		}
 	}
-	text := s.by.Describe(run.taken.Last()) + "holds " + listEvents(run.taken)
+	text := s.by.Describe(run.taken.Last()) + "holds " + ListEvents(run.taken)
 	if len(wanted) == 0 {
 		text += ", waits for its time to be up"
 	} else {
