@@ -35,7 +35,8 @@ func newClient(b broker, patience time.Duration) *Client {
 }
 
 // Publish returns once the events are matched and safe. If any is invalid or refused, none is published; of
-// several, a [*core.EventError] says which. The caller must not change or use the events afterwards.
+// several, a [*core.EventError] says which. An embedded broker takes the events over, so the caller must not
+// use them again; a dialled client is done with them when it returns.
 func (c *Client) Publish(ctx context.Context, events ...*core.Event) (core.Result, error) {
 	return c.broker.Publish(ctx, events...)
 }

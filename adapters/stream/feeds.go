@@ -71,17 +71,18 @@ func (fs *feeds[K]) find(key K) *feed {
 	return fs.all[key]
 }
 
-// stop forgets a feed and closes its subscription.
-func (fs *feeds[K]) stop(key K, f *feed) {
+// stop forgets a feed and closes its subscription. It reports whether it was the first to.
+func (fs *feeds[K]) stop(key K, f *feed) bool {
 	fs.mu.Lock()
-	subscription := f.subscription
-	if f.stopped = true; fs.all[key] == f {
+	subscription, first := f.subscription, !f.stopped
+	if f.stopped = true; first {
 		delete(fs.all, key)
 	}
 	fs.mu.Unlock()
 	if subscription != nil {
 		subscription.Close()
 	}
+	return first
 }
 
 // drained reports whether no feed that has started is left.
@@ -143,8 +144,7 @@ func (fs *feeds[K]) serve(key K, f *feed, to outlet) error {
 	taken, reason := f.subscription.Take(fs.room)
 	defer clear(taken)
 	switch {
-	case reason != nil:
-		fs.stop(key, f)
+	case reason != nil && fs.stop(key, f):
 		return to.end(f, reason)
 	case len(taken) == 0:
 		return nil

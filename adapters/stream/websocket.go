@@ -136,8 +136,7 @@ func (s *socket) send(message []byte) error {
 
 func (s *socket) startFeed(subscription *core.Subscription) {
 	id := subscription.ID()
-	if ended := s.feeds.find(id); ended != nil { // a namesake whose last notifications are still unread
-		s.feeds.stop(id, ended)
+	if ended := s.feeds.find(id); ended != nil && s.feeds.stop(id, ended) { // a namesake whose last notifications are unread
 		_ = s.end(ended, core.Errorf(core.CodeClosed, "replaced by a new subscription of this name before all was read"))
 	}
 	f := s.feeds.open(id)

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/espalier-pubsub/espalier"
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// espalierServer is the command as users run it, with the standard configuration.
+var espalierServer = server{
+	name: "espalier", module: "..", command: "./cmd/espalier",
+	args:    []string{"serve", "--listen", "127.0.0.1:0"},
+	serving: regexp.MustCompile(`serving on (http://\S+)`),
+}
+
+// espalierBroker is the service at a URL. It selects by content: each event has two attributes beside its payload.
+type espalierBroker string
+
+const quoteFilter = `<filter><EQ name="symbol" value="ACME"/><GT name="price" value="100"/></filter>`
+
+func (url espalierBroker) subscribe(ctx context.Context, receive func([]byte), fail func(error)) (func(), error) {
+	client, err := espalier.Dial(ctx, string(url))
+	if err != nil {
+		return nil, err
+	}
+	stop := func() { _ = client.Close() }
+	subscription, err := client.Subscribe(ctx, quoteFilter)
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	go func() {
+		for n, err := range subscription.All(ctx) {
+			if err != nil {
+				fail(err)
+			} else if n.Gap != 0 {
+				fail(fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason))
+			} else {
+				receive(n.Events[0].Body)
+			}
+		}
+	}()
+	return stop, nil
+}
+
+func (url espalierBroker) publisher(ctx context.Context) (func([]byte) error, func(), error) {
+	client, err := espalier.Dial(ctx, string(url))
+	if err != nil {
+		return nil, nil, err
+	}
+	quote := []*core.Event{{Fields: []core.Field{
+		{Name: "symbol", Value: core.StringValue("ACME")},
+		{Name: "price", Value: core.FloatValue(101.5)},
+	}}}
+	send := func(payload []byte) error {
+		quote[0].Body = payload
+		return client.Submit(ctx, quote...)
+	}
+	return send, func() { _ = client.Close() }, nil
+}
