@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,17 +59,27 @@ func counterpartOf(class string) (counterpart, bool) {
 	return c, ours && ok
 }
 
-// suggestClass goes by a class's own name, since the packages make any two full names look alike.
+var classRole = regexp.MustCompile(`^.*\.|(Adapter|Plugin|Filter|Service)$`)
+
+// suggestClass leaves out a class's package and role, which make any two names look alike.
 func suggestClass(s section, class string) string {
-	own := func(class string) string { return class[strings.LastIndexByte(class, '.')+1:] }
+	stem := func(class string) string { return classRole.ReplaceAllString(class, "") }
 	full := map[string]string{}
 	for _, short := range slices.Sorted(maps.Keys(counterparts)) {
 		if counterparts[short].section == s.tag() {
-			full[own(short)] = classPrefix + short
+			full[stem(short)] = classPrefix + short
 		}
 	}
-	if near, ok := nearest(own(class), slices.Collect(maps.Keys(full))); ok {
-		return "; did you mean " + quoteClass(full[near]) + "?"
+	wrong, stems := stem(class), slices.Sorted(maps.Keys(full))
+	near, _ := nearest(wrong, stems)
+	var meant []string
+	for _, right := range stems {
+		if right == near || wrong != "" && (strings.HasPrefix(right, wrong) || strings.HasPrefix(wrong, right)) {
+			meant = append(meant, quoteClass(full[right]))
+		}
+	}
+	if len(meant) > 0 {
+		return "; did you mean " + strings.Join(meant, " or ") + "?"
 	}
 	return "; select a component by its name instead, as " + s.selection("NAME")
 }

@@ -47,13 +47,14 @@ func (ed edit) output() core.OutputFilter {
 		Name: ed.name, Doc: ed.doc + " of each event that is delivered.", Example: ed.example, Params: ed.params, Rules: rules,
 		New: func(s *core.Setup) (core.Release, error) {
 			apply, err := ed.build(s.Args)
-			return release(apply), err
+			return ReleaseChanged(apply), err
 		},
 	}
 }
 
-// release changes each event once, so that all its subscribers share one copy and one encoding of it.
-func release(apply change) core.Release {
+// ReleaseChanged makes an output filter of a function that returns a changed copy of an event, and depends on
+// the event alone. It is called once for all the subscribers of a step, who share the copy and its encoding.
+func ReleaseChanged(apply func(*core.Event) (*core.Event, error)) core.Release {
 	type outcome struct {
 		alone []*core.Event
 		err   error
