@@ -168,7 +168,14 @@ func (a *app) checkEvents(ctx context.Context, broker *core.Broker, in input) (c
 	session := broker.Session(core.Client{})
 	defer session.Close()
 	refused := 0
-	err := a.eachEvent(ctx, []input{in}, timeline.Options{Limits: broker.Limits(), Formats: broker.Formats()}, func(item timeline.Item) error {
+	bar := a.newProgress([]input{in}, "")
+	defer bar.erase()
+	err := readAll(ctx, []input{in}, timeline.Options{Limits: broker.Limits(), Formats: broker.Formats()}, bar, func(item timeline.Item) error {
+		if item.Event == nil {
+			bar.erase()
+			a.warn(item.At, item.Warning)
+			return nil
+		}
 		count++
 		// A rate says nothing of a file, which is read here all at once.
 		if _, err := session.Publish(ctx, item.Event); err != nil && core.CodeOf(err) != core.CodeRateLimited {

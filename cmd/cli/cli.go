@@ -36,7 +36,7 @@ func Main(extra ...core.Component) {
 // Run is [Main] with its surroundings given: the end of ctx stands for an interrupt, and args lacks the
 // program's name. It returns the exit code: 0, 1 for bad input or a failure, or 2 for wrong usage.
 func Run(ctx context.Context, args []string, streams Streams, extra ...core.Component) int {
-	return (&app{Streams: streams, extra: extra}).run(ctx, args)
+	return (&app{Streams: streams, extra: extra, clock: systemClock{}}).run(ctx, args)
 }
 
 // app is what the commands of one run share.
@@ -44,7 +44,7 @@ type app struct {
 	Streams
 	messages *turnTaker // writes to Err
 	extra    []core.Component
-	clock    core.Clock // the system's, if nil
+	clock    core.Clock
 	registry core.Registry
 	format   format
 	texts    map[string][]byte // the documents that have been read, for showing the line of a problem
@@ -73,8 +73,6 @@ func (a *app) run(ctx context.Context, args []string) int {
 		}
 		a.say("Run '%s --help' for usage and examples.", cmd.CommandPath())
 		return 2
-	case errors.Is(err, context.Canceled):
-		a.say("espalier: interrupted")
 	case !errors.Is(err, errReported):
 		a.report(err)
 	}
@@ -109,7 +107,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
-	addGroup(root, "With a service:", a.serveCommand())
+	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand())
 	addGroup(root, "With files alone:", a.matchCommand(), a.explainCommand(), a.checkCommand())
 	addGroup(root, "Reference:", a.pluginsCommand(), a.schemaCommand(), a.versionCommand(), completionCommand())
 	root.SetHelpCommand(helpCommand())

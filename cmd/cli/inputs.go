@@ -85,19 +85,18 @@ func readEvents(ctx context.Context, inputs []input, options timeline.Options) *
 	return timeline.Read(ctx, files, options)
 }
 
-// eachEvent visits the events of the inputs, and writes the readers' warnings.
-func (a *app) eachEvent(ctx context.Context, inputs []input, options timeline.Options, visit func(timeline.Item) error) error {
+// readAll visits every item of the inputs, and moves the progress bar on.
+func readAll(ctx context.Context, inputs []input, options timeline.Options, bar *progress, visit func(timeline.Item) error) error {
 	feed := readEvents(ctx, inputs, options)
 	defer feed.Close()
-	for {
+	for events := 0; ; bar.update(feed.BytesRead(), events) {
 		items, end := feed.Next()
 		for _, item := range items {
-			if item.Warning != "" {
-				a.warn(item.At, item.Warning)
-			} else if item.Event != nil {
-				if err := visit(item); err != nil {
-					return err
-				}
+			if err := visit(item); err != nil {
+				return err
+			}
+			if item.Event != nil {
+				events++
 			}
 		}
 		if errors.Is(end, io.EOF) {

@@ -21,7 +21,7 @@ type overrides struct {
 
 func (o *overrides) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.listen, "listen", "", "listen on `HOST:PORT` alone; port 0 takes a free one (default: the file's, else 127.0.0.1:8000)")
+	flags.StringVar(&o.listen, "listen", "", "listen on `HOST:PORT` alone; port 0 takes a free one (default: the file's, else "+defaultAddress+")")
 	flags.StringVar(&o.data, "data", "", "keep the store's data in `DIR`, if the configuration has a store")
 	flags.StringArrayVar(&o.origins, "allow-origin", nil, "let the pages of the web origin `URL` use the service (repeatable)")
 	_ = cmd.MarkFlagDirname("data")

@@ -10,18 +10,19 @@ import (
 // progress is a line on a terminal that shows how far a reading has come. A nil one shows nothing.
 type progress struct {
 	out            io.Writer
+	label          string
 	columns        int
 	total          int64 // bytes; zero if a pipe is among the inputs
 	started, drawn time.Time
 	shown          int // the length of what stands on the line
 }
 
-func (a *app) newProgress(inputs []input) *progress {
+func (a *app) newProgress(inputs []input, label string) *progress {
 	columns, ok := terminalWidth(a.Err)
 	if !ok {
 		return nil
 	}
-	p := &progress{out: a.Err, columns: columns, started: time.Now()}
+	p := &progress{out: a.Err, label: label, columns: columns, started: time.Now()}
 	sized := true
 	for _, in := range inputs {
 		if _, typed := terminalWidth(a.In); typed && in.Name == stdinName {
@@ -41,7 +42,7 @@ func (p *progress) update(bytes int64, events int) {
 		return
 	}
 	p.drawn = time.Now()
-	line := []rune(progressLine(bytes, p.total, events, p.drawn.Sub(p.started)))
+	line := []rune(strings.TrimSpace(p.label + " " + progressLine(bytes, p.total, events, p.drawn.Sub(p.started))))
 	line = line[:min(len(line), p.columns-1)]
 	fmt.Fprintf(p.out, "\r%-*s", p.shown, string(line))
 	p.shown = max(p.shown, len(line))

@@ -72,7 +72,7 @@ func (a *app) newReplay(ctx context.Context, flags *replayFlags, args []string) 
 	if r.inputs, err = a.inputs(args[1:]); err != nil {
 		return nil, err
 	}
-	r.progress = a.newProgress(r.inputs)
+	r.progress = a.newProgress(r.inputs, "")
 	if _, shared := terminalWidth(a.Out); shared {
 		r.out.beforeWrite = r.progress.erase
 	}
@@ -96,7 +96,7 @@ func (r *replay) run(ctx context.Context) error {
 
 func (r *replay) follow(feed *timeline.Feed) error {
 	for {
-		if !feed.Ready() || r.out.err != nil {
+		if !feed.Await(0) || r.out.err != nil {
 			if r.noticeGap(); r.out.flush() != nil {
 				return r.out.err
 			}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -43,6 +45,10 @@ func (a *app) warn(at core.Position, message string) {
 
 // report writes each of err's problems, with the line that it is on.
 func (a *app) report(err error) {
+	if errors.Is(err, context.Canceled) {
+		a.say("espalier: interrupted")
+		return
+	}
 	for _, problem := range core.Problems(err) {
 		if problem.Position == (core.Position{}) {
 			a.say("espalier: %s", problem.Message)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"log/slog"
-	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -95,10 +95,8 @@ func drain(ctx context.Context, broker *core.Broker) error {
 }
 
 func urlsOf(broker *core.Broker) (urls []string) {
-	for _, listener := range core.FindAll[interface{ Addr() net.Addr }](broker) {
-		if address, ok := listener.Addr().(*net.TCPAddr); ok {
-			urls = append(urls, "http://"+address.String())
-		}
+	for _, listener := range core.FindAll[*httpapi.Listener](broker) {
+		urls = append(urls, "http://"+listener.Addr().String())
 	}
 	return urls
 }

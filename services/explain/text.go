@@ -160,5 +160,9 @@ func (v stateView) describe(now time.Time) string {
 	if v.Deadline == nil {
 		return string(v.Text)
 	}
-	return fmt.Sprintf("%s (%s left)", v.Text, v.Deadline.Sub(now))
+	left := v.Deadline.Sub(now)
+	if left > time.Millisecond {
+		left = left.Round(time.Millisecond)
+	}
+	return fmt.Sprintf("%s; %s left", v.Text, left)
 }

@@ -48,10 +48,11 @@ type Item struct {
 
 // Feed is a reading under way.
 type Feed struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	batches chan batch
-	read    atomic.Int64
+	ctx      context.Context
+	cancel   context.CancelFunc
+	batches  chan *batch
+	read     atomic.Int64
+	received *batch // has left the channel, and is the next to be returned
 
 	// The reading goroutine owns the rest.
 	options Options
@@ -74,7 +75,7 @@ const (
 
 // Read starts to read the inputs. The caller must close the feed.
 func Read(ctx context.Context, inputs []Input, options Options) *Feed {
-	f := &Feed{options: options, batches: make(chan batch, batchesQueued)}
+	f := &Feed{options: options, batches: make(chan *batch, batchesQueued)}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	read := f.merge
 	if options.Order == nil {
@@ -86,18 +87,31 @@ func Read(ctx context.Context, inputs []Input, options Options) *Feed {
 
 // Next returns the next items. With the last, which may be none, it returns io.EOF or what stopped the reading.
 func (f *Feed) Next() ([]Item, error) {
-	select {
-	case next := <-f.batches:
-		if f.ctx.Err() == nil { // or else items may have been left out
-			return next.items, next.end
-		}
-	case <-f.ctx.Done():
+	f.receive(nil)
+	next := f.received
+	if f.received = nil; f.ctx.Err() != nil { // items may have been left out
+		return nil, f.ctx.Err()
 	}
-	return nil, f.ctx.Err()
+	return next.items, next.end
 }
 
-// Ready reports whether items are waiting, so that Next would return at once.
-func (f *Feed) Ready() bool { return len(f.batches) > 0 }
+// Await waits no longer than patience for the next items, and reports whether Next would now return at once.
+func (f *Feed) Await(patience time.Duration) bool {
+	if len(f.batches) == 0 && patience > 0 {
+		f.receive(time.After(patience))
+	}
+	return len(f.batches) > 0 || f.received != nil
+}
+
+func (f *Feed) receive(timeout <-chan time.Time) {
+	if f.received == nil {
+		select {
+		case f.received = <-f.batches:
+		case <-timeout:
+		case <-f.ctx.Done():
+		}
+	}
+}
 
 // BytesRead returns how much of the inputs has been read.
 func (f *Feed) BytesRead() int64 { return f.read.Load() }
@@ -151,7 +165,7 @@ func (f *Feed) handOver() {
 
 func (f *Feed) send(end error) {
 	select {
-	case f.batches <- batch{f.batch, end}:
+	case f.batches <- &batch{f.batch, end}:
 	case <-f.ctx.Done():
 	}
 	f.batch, f.bytes = nil, 0

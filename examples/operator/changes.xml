@@ -1,0 +1,3 @@
+<changed name="door">
+  <require>door</require>
+</changed>
