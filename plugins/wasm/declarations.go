@@ -12,7 +12,8 @@ import (
 
 const (
 	abiVersion   = 1
-	mostDeclared = 1 << 20
+	mostDeclared = 1 << 20 // bytes
+	mostParts    = 256     // components of a module, and parameters of a component
 )
 
 // declaration is what a module says of one of its components.
@@ -73,6 +74,9 @@ func parseDeclarations(document []byte) (declarations []declaration, err error) 
 	if err != nil {
 		return nil, err
 	}
+	if crowded := func(e *core.Element) bool { return len(e.Children) > mostParts }; crowded(root) || slices.ContainsFunc(root.Children, crowded) {
+		return nil, core.Errorf(core.CodeTooLarge, "there are more than %d components, or parameters of one", mostParts)
+	}
 	args, err := moduleParams.Bind(root, core.Arity{})
 	if abi := args.Int("abi"); abi != abiVersion && abi != 0 {
 		return nil, core.Errorf(core.CodeBadValue, "it asks for version %d of the interface, and this service has version %d", abi, abiVersion)
@@ -108,7 +112,12 @@ func readDeclaration(a *core.Args) (d declaration, err error) {
 		if err = errors.Join(err, checkName(part)); declares(d.Params, part.String("name")) {
 			err = errors.Join(err, a.Errorf("", "%s has the parameter %s twice", core.Quote(d.Name), core.Quote(part.String("name"))))
 		}
-		d.Params = append(d.Params, readParam(part))
+		param := readParam(part)
+		if !param.Spec().Required { // a bad default would otherwise be blamed on each subscriber
+			_, problem := core.Params{param}.Bind(core.NewElement(d.Name), core.Arity{})
+			err = errors.Join(err, problem)
+		}
+		d.Params = append(d.Params, param)
 	}
 	return d, err
 }

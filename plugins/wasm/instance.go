@@ -28,6 +28,7 @@ type instance struct {
 	stack     [3]uint64
 	memory    *linearMemory
 	printed   *printed
+	uptime    *uptime
 	nodes     uint32 // how many it has been asked to make
 	declared  []byte
 
@@ -61,11 +62,12 @@ func newInstance(m *module, l limits, s *sandbox) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{module: m, limits: l, sandbox: s, memory: memory, printed: new(printed)}
+	in := &instance{module: m, limits: l, sandbox: s, memory: memory, printed: new(printed), uptime: new(uptime)}
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
 	allocating := experimental.WithMemoryAllocator(in.ctx,
 		experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return memory }))
-	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithStdout(in.printed).WithStderr(in.printed)
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithStdout(in.printed).WithStderr(in.printed).
+		WithNanotime(in.uptime.read, 1).WithNanosleep(in.uptime.pass)
 	in.stopwatch = stopwatch{allowed: l.startTimeout()}
 	guest, err := m.runtime.InstantiateModule(allocating, m.compiled, config)
 	if err != nil {
@@ -114,6 +116,7 @@ func (in *instance) call(f export, s scope, allowed time.Duration, args ...uint3
 	}
 	in.scope, in.stopwatch, in.charged, in.refusal = s, stopwatch{allowed: allowed}, 0, nil
 	in.printed.text, in.memory.refusal = in.printed.text[:0], nil
+	in.uptime.pass(int64(time.Millisecond))
 	err := in.functions[f].CallWithStack(in.ctx, in.stack[:])
 	in.scope = scope{}
 	if err != nil {

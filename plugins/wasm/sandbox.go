@@ -16,7 +16,9 @@ var Sandbox = core.Service{
 		core.Size("memory").Default("1GiB").Positive().Doc("The bound; its last quarter is kept for running instances to grow into."),
 	},
 	New: func(s *core.Setup) (any, error) {
-		return &sandbox{account: &account{limit: s.Int("memory")}, limits: s.Broker().Limits}, nil
+		shared := &account{limit: s.Int("memory")}
+		s.Gauge("wasm_memory_bytes", "Memory that is charged to instances of WebAssembly modules.", func() float64 { return float64(shared.inUse()) })
+		return &sandbox{account: shared, limits: s.Broker().Limits}, nil
 	},
 }
 
@@ -50,6 +52,12 @@ func (a *account) giveBack(bytes int) {
 	a.used -= bytes
 }
 
+func (a *account) inUse() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.used
+}
+
 func (a *account) exhausted() error {
 	return core.Errorf(core.CodeOverBudget, `WebAssembly modules have used up the %s that they share (<service use="sandbox" memory>)`,
 		core.FormatSize(a.limit))
@@ -57,20 +65,25 @@ func (a *account) exhausted() error {
 
 // linearMemory backs the memory of one instance, and charges its capacity to an account.
 type linearMemory struct {
-	account *account
-	limit   int
-	buffer  []byte
-	refusal error // why it last failed to grow
+	account        *account
+	limit, charged int
+	buffer         []byte
+	refusal        error // why it last failed to grow
 }
+
+// share is charged to each instance from its start, so that whatever the others take, it can grow to the
+// size at which a modest Go module settles.
+const share = 6 << 20
 
 func newLinearMemory(a *account, size, limit int) (*linearMemory, error) {
 	if size > limit {
 		return nil, overMemory(limit)
 	}
-	if !a.take(size, a.limit/4*3) {
+	charged := max(size, min(share, limit))
+	if !a.take(charged, a.limit/4*3) {
 		return nil, a.exhausted()
 	}
-	return &linearMemory{account: a, limit: limit, buffer: make([]byte, size)}, nil
+	return &linearMemory{account: a, limit: limit, charged: charged, buffer: make([]byte, size)}, nil
 }
 
 func overMemory(limit int) error {
@@ -85,11 +98,13 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 	}
 	if held := cap(m.buffer); int(size) > held {
 		capacity := min(max(int(size), held+held/4), m.limit)
-		if !m.account.take(capacity-held, m.account.limit) {
+		if int(size) <= m.charged {
+			capacity = min(capacity, m.charged)
+		} else if !m.account.take(capacity-m.charged, m.account.limit) {
 			m.refusal = m.account.exhausted()
 			return nil
 		}
-		m.buffer = append(make([]byte, 0, capacity), m.buffer...)
+		m.buffer, m.charged = append(make([]byte, 0, capacity), m.buffer...), max(m.charged, capacity)
 	}
 	m.buffer = m.buffer[:size]
 	return m.buffer
@@ -97,6 +112,6 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 
 // Free implements wazero's LinearMemory. It may be called twice.
 func (m *linearMemory) Free() {
-	m.account.giveBack(cap(m.buffer))
-	m.buffer = nil
+	m.account.giveBack(m.charged)
+	m.buffer, m.charged = nil, 0
 }

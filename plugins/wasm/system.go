@@ -13,8 +13,8 @@ import (
 )
 
 // addSystemCalls gives modules the WASI that their languages' runtimes need. As wazero sets it up it has
-// no files, sockets, arguments or environment, its clocks and random numbers are the same on every run,
-// and sleeping takes no time. Its calls burn no fuel, so each looks at the clock.
+// no files, sockets, arguments or environment, and its clocks and random numbers are the same on every
+// run. Its calls burn no fuel, so each looks at the real clock.
 func addSystemCalls(r wazero.Runtime) error {
 	tick := experimental.FunctionListenerFunc(func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
 		in := instanceIn(ctx)
@@ -26,6 +26,15 @@ func addSystemCalls(r wazero.Runtime) error {
 	_, err := wasi_snapshot_preview1.Instantiate(ctx, r)
 	return err
 }
+
+// uptime is an instance's monotonic clock, in nanoseconds. It moves between calls and by sleeping, which
+// takes no real time, and barely when it is read. wazero's own moves a millisecond with each reading; Go's
+// collector, which reads it most, then believes that it takes too much time, and stops collecting.
+type uptime int64
+
+func (u *uptime) read() int64 { *u++; return int64(*u) }
+
+func (u *uptime) pass(nanos int64) { *u += uptime(max(nanos, 0)) }
 
 // printed keeps the start of what a module writes during one call, which is where a panic says why.
 type printed struct{ text []byte }

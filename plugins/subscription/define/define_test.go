@@ -50,7 +50,7 @@ func subscribe(definitions, subscription string, notify func(core.Notification))
 }
 
 // selected names each event by its place among the values, which it has as the attribute v.
-func selected(t rapid.TB, definitions, subscription string, values ...string) string {
+func selected(t *testing.T, definitions, subscription string, values ...string) string {
 	t.Helper()
 	var matches []string
 	replay, err := subscribe(definitions, subscription, func(n core.Notification) {
@@ -109,13 +109,13 @@ func TestDefinedOperators(t *testing.T) {
 func TestValuesStayText(t *testing.T) {
 	const nested = is + `<define tag="outer" params="value other=x"><is value="$value"/></define>`
 	pieces := rapid.SampledFrom([]string{"$", "$$", "$value", "${other}", "{", "}", "<filter/>", `"`, "&", "é", "a"})
-	rapid.Check(t, func(t *rapid.T) {
-		value := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "pieces"), "")
+	for seed := range 100 {
+		value := strings.Join(rapid.SliceOfN(pieces, 1, 6).Example(seed), "")
 		use := parser.AppendElement(nil, core.NewElement("outer", "value", value))
 		if got := selected(t, nested, string(use), value+"x", value, "x"); got != "1" {
 			t.Fatalf("%s selected %q", use, got)
 		}
-	})
+	}
 }
 
 // doubling defines d0 to dN, each twice the one before.

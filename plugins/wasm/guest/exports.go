@@ -2,9 +2,15 @@
 
 package guest
 
-import "unsafe"
+import (
+	"runtime/debug"
+	"unsafe"
+)
 
 const abiVersion = "1"
+
+// An instance's memory never shrinks, and by default each would fill 4 MiB with garbage before collecting any.
+func init() { debug.SetGCPercent(25) }
 
 // running is one use of a component. Only the fields of its kind are set.
 type running struct {
