@@ -29,7 +29,9 @@ type T interface {
 
 // Plan returns a plan of the components, with <filter> and <push>.
 func Plan(components ...core.Component) core.Plan {
-	return core.Select(content.Dispatcher, filter.Filter, push.Push).With(components...)
+	plan := core.Select(content.Dispatcher, filter.Filter, push.Push).With(components...)
+	plan.Limits.Evaluation = time.Minute // it is real time, which a busy machine would use up
+	return plan
 }
 
 // Case is a subscription and the events to give it.

@@ -56,6 +56,7 @@ func (m *Sender) compose(message Message) (*gomail.Msg, error) {
 
 func subjectLine(text string) string {
 	const longest = 200
+	text = strings.ReplaceAll(text, "=?", "= ?") // or a mail reader would decode what follows
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	line := []rune(strings.Join(words, " "))
 	if len(line) > longest {
