@@ -41,6 +41,7 @@ func (en *engine) seal() *commit {
 	if tx.empty() {
 		return nil
 	}
+	tx.sealed()
 	en.tx = &Tx{engine: en}
 	if durable := len(tx.writes)+len(tx.prepares) > 0 || tx.barrier && q.writing; !durable || en.replaying {
 		tx.committed()

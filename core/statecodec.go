@@ -128,18 +128,13 @@ func appendPoint(dst []byte, p Point) []byte {
 	return binary.AppendVarint(binary.AppendUvarint(dst, p.Step), p.Nanos)
 }
 
-func appendOrdered(dst []byte, e *Event) []byte {
-	origin := e.Origin()
-	return appendState(appendFlag(appendPoint(AppendEvent(dst, e), e.at), e.made), reflect.ValueOf(&origin).Elem(), 0)
-}
-
 func appendMatch(dst []byte, m Match) []byte {
 	dst = binary.AppendUvarint(appendFlag(appendPoint(dst, m.End), m.Unobserved), uint64(len(m.Events)))
 	for _, e := range m.Events {
-		dst = appendOrdered(dst, e)
+		dst = AppendStored(dst, e)
 	}
 	for b := m.names; b != nil; b = b.next {
-		dst = appendOrdered(appendText(appendFlag(dst, true), b.name), b.event)
+		dst = AppendStored(appendText(appendFlag(dst, true), b.name), b.event)
 	}
 	pendingOrder := int32(0)
 	if m.pending != nil {
@@ -160,7 +155,7 @@ func appendState(dst []byte, v reflect.Value, depth int) []byte {
 	case *Match:
 		return appendMatch(dst, *known)
 	case **Event:
-		return appendOrdered(dst, *known)
+		return AppendStored(dst, *known)
 	case *time.Time:
 		return appendTime(dst, *known)
 	}
@@ -191,17 +186,16 @@ type stateDecoder struct {
 
 func (d *stateDecoder) flag() bool { return d.uvarint() != 0 }
 
-func (d *stateDecoder) point() Point {
-	p := Point{d.uvarint(), d.varint()}
+func (d *stateDecoder) point() Point { return d.note(Point{d.uvarint(), d.varint()}) }
+
+func (d *stateDecoder) note(p Point) Point {
 	d.latest = Point{max(d.latest.Step, p.Step), max(d.latest.Nanos, p.Nanos)}
 	return p
 }
 
 func (d *stateDecoder) ordered() *Event {
-	e := d.event()
-	e.at, e.made, e.origin, e.self[0] = d.point(), d.flag(), new(Origin), e
-	d.state(reflect.ValueOf(e.origin).Elem())
-	e.size = measure(e).memory()
+	e := d.stored()
+	d.note(e.at)
 	return e
 }
 

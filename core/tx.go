@@ -15,6 +15,7 @@ type Tx struct {
 	engine     *engine
 	writes     []Write
 	prepares   []func() error
+	onSeal     []func()
 	onCommit   []func()
 	onRollback []func()
 	injected   []*Event // by input filters, which run before their event has its place
@@ -39,6 +40,16 @@ func (tx *Tx) Delete(key []byte) { tx.writes = append(tx.writes, Write{Key: key,
 // Prepare adds a participant, which is called before the writes are committed and may block. If it
 // fails, so does the commit.
 func (tx *Tx) Prepare(vote func() error) { tx.prepares = append(tx.prepares, vote) }
+
+// OnSeal calls f when the batch is over and its writes are not yet handed to the ledger, so that a service
+// can write once what it has gathered from many events. If f panics, the commit fails. An input filter may
+// call it only through [Tx.Then].
+func (tx *Tx) OnSeal(f func()) {
+	if tx == tx.engine.scratch {
+		panic(abort{Errorf(CodeInternal, "an input filter must do this through Tx.Then")})
+	}
+	tx.onSeal = append(tx.onSeal, f)
+}
 
 // OnCommit calls f once the transaction is safe.
 func (tx *Tx) OnCommit(f func()) { tx.onCommit = append(tx.onCommit, f) }
@@ -145,7 +156,7 @@ func (b *Broker) Update(ctx context.Context, f func(tx *Tx) error) error {
 }
 
 func (tx *Tx) empty() bool {
-	return len(tx.writes)+len(tx.prepares)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected)+len(tx.then) == 0 && !tx.barrier
+	return len(tx.writes)+len(tx.prepares)+len(tx.onSeal)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected)+len(tx.then) == 0 && !tx.barrier
 }
 
 // absorb takes over what the input filters did for an event, now that the event has its place.
@@ -157,6 +168,14 @@ func (tx *Tx) absorb(other *Tx) {
 	tx.barrier = tx.barrier || other.barrier
 	tx.engine.injected = append(tx.engine.injected, other.injected...)
 	tx.engine.then = append(tx.engine.then, other.then...)
+}
+
+func (tx *Tx) sealed() {
+	for i := 0; i < len(tx.onSeal); i++ { // one may add another
+		if err := guard("a service", func() error { tx.onSeal[i](); return nil }); err != nil {
+			tx.Prepare(func() error { return err })
+		}
+	}
 }
 
 func (tx *Tx) rollBack() {
