@@ -68,7 +68,7 @@ var others = []fault{
 	{services(`<service name="store" dir="d"/>` + mailbox), core.CodeMissingParameter, `needs the attribute "use"`},
 	{`<servces>` + store + `</servces>` + services(mailbox), core.CodeUnknownTag, `did you mean "services"?`},
 	{`<services use="store">` + mailbox + `</services>`, core.CodeBadStructure, "<services> selects nothing itself"},
-	{`<subscription><plugin use="thn"/></subscription>` + usingThen, core.CodeUnknownComponent, `did you mean "then"?`},
+	{`<subscription><plugin use="thenn"/></subscription>` + usingThen, core.CodeUnknownComponent, `did you mean "then"?`},
 	{`<pack use="durabel"/>` + usingThen, core.CodeUnknownComponent, `did you mean "durable"?`},
 	{`<define><filter/></define><subscribe name="s"><mine/></subscribe>`, core.CodeMissingParameter, `needs the parameter "tag"`},
 }

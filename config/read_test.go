@@ -62,6 +62,15 @@ func TestParametersAreAttributesOrChildren(t *testing.T) {
 	ct.Equal(t, args.Int("cache"), 1<<20)
 }
 
+func TestAMemberOfAPackGetsParametersByBeingSelectedAsWell(t *testing.T) {
+	const pack, member = `<pack use="durable"/>`, `<inputFilters><filter use="dedupe" by="n"/></inputFilters>`
+	for _, body := range []string{pack + member, member + pack} {
+		r := ct.Start(t, body, components...)
+		ct.Equal(t, r.Publish(`{"@id":"a","n":1} {"@id":"a","n":2}`).Duplicates, 0)
+		ct.Equal(t, r.Publish(`{"@id":"b","n":1}`).Duplicates, 1)
+	}
+}
+
 func TestEveryLimitCanBeSet(t *testing.T) {
 	plan := parse(t, string(ct.Document(`<limits event="1KiB" request="2KiB" subscription="3KiB" depth="4" attributes="5"/>
 	  <limits outbox="6KiB" outboxes="7KiB" memory="8KiB" hops="9"><evaluation>10s</evaluation></limits>`)))

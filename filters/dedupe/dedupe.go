@@ -23,6 +23,8 @@ var Dedupe = core.InputFilter{
 		core.Duration("window").Default("2m").Positive().Doc("How long after its first copy an event counts as a duplicate."),
 		core.Int("keys").Default("100000").Positive().Doc("How many events are remembered. Past that the oldest are forgotten early, with a warning."),
 	},
+	// An event that a rate limit dropped afterwards would be remembered, and its retry lost as a duplicate.
+	Rules: core.Rules{After: []string{"ratelimit"}},
 	New: func(s *core.Setup) (core.Admit, error) {
 		keys, err := eventkey.By(s.Args, "by")
 		m := &memory{

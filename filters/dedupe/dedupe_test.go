@@ -12,6 +12,7 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
 	"github.com/espalier-pubsub/espalier/filters/dedupe"
+	"github.com/espalier-pubsub/espalier/filters/ratelimit"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 )
 
@@ -160,6 +161,15 @@ func TestItRemembersAcrossAChangeOfOtherComponents(t *testing.T) {
 	r.Publish(`{"@id":"a"}`)
 	ct.Must(t, r.Change(`<inputFilters><filter use="after"/><filter use="dedupe"/></inputFilters>`))
 	ct.Equal(t, r.Publish(`{"@id":"a"}`).Duplicates, 1)
+}
+
+func TestAnEventThatARateLimitDroppedCanBeSentAgain(t *testing.T) {
+	const limit, once = `<filter use="ratelimit" rate="1" excess="drop"/>`, `<filter use="dedupe"/>`
+	ct.Refused(t, ct.Check(t, `<inputFilters>`+once+limit+`</inputFilters>`, dedupe.Dedupe, ratelimit.RateLimit), core.CodeFilterOrder)
+	r := ct.Start(t, `<inputFilters>`+limit+once+`</inputFilters>`, dedupe.Dedupe, ratelimit.RateLimit)
+	ct.Equal(t, r.Publish(`{"@id":"a"} {"@id":"b"}`).Dropped, 1)
+	r.Clock.Advance(time.Second)
+	ct.Equal(t, r.Publish(`{"@id":"b"}`), core.Result{Accepted: 1})
 }
 
 func TestBadListsOfAttributes(t *testing.T) {

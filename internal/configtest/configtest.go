@@ -3,6 +3,7 @@ package configtest
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"strings"
@@ -114,7 +115,7 @@ func Events(t testing.TB, text string) (events []*core.Event) {
 	t.Helper()
 	for reader := parser.Events(strings.NewReader(text), core.Input{}); ; {
 		e, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return events
 		}
 		Must(t, err)

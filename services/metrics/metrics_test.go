@@ -33,7 +33,7 @@ func scrape(t *testing.T, r *ct.Rig) string {
 }
 
 func TestTheBrokerItsComponentsAndTheProcessAreShown(t *testing.T) {
-	r := ct.Start(t, service+`<inputFilters><filter use="performance"/><filter use="dedupe"/><filter use="ratelimit" rate="9"/>
+	r := ct.Start(t, service+`<inputFilters><filter use="performance"/><filter use="ratelimit" rate="9"/><filter use="dedupe"/>
 	  <filter use="performance"/></inputFilters><outputFilters><filter use="performance"/></outputFilters>`,
 		metrics.Metrics, performance.Input, performance.Output, dedupe.Dedupe, ratelimit.RateLimit)
 	r.Subscribe(`<filter/>`)
