@@ -25,7 +25,7 @@ const (
 	mostDemands  = 32  // those of a leaf that are indexed
 	longestEnd   = 256 // bytes of a prefix or suffix that are indexed
 	longestPiece = 8
-	mostPieces   = 8
+	mostPieces   = 12 // roughly, of one substring
 )
 
 func (s demandSet) has(i int) bool       { return s&(1<<i) != 0 }
@@ -91,17 +91,19 @@ func (t *translator) part(name string, k kind, part string) {
 
 func (t *translator) present(name string) { t.part(name, presence, "") }
 
-// substring covers the text with pieces whose length is a power of two, since each length costs a pass over
-// an event's text.
+// substring covers the text with overlapping pieces. Their length is a power of two, since each length costs a
+// pass over an event's text.
 func (t *translator) substring(name, text string) {
 	if text == "" {
 		t.present(name)
 		return
 	}
 	length := min(1<<(bits.Len(uint(len(text)))-1), longestPiece)
-	for end := len(text); end > max(len(text)-mostPieces*length, 0); end -= length {
-		t.part(name, pieces, text[max(end-length, 0):][:length])
+	stride := max(length/2, len(text)/mostPieces, 1)
+	for start := 0; start < len(text)-length; start += stride {
+		t.part(name, pieces, text[start:start+length])
 	}
+	t.part(name, pieces, text[len(text)-length:])
 }
 
 func (t *translator) topic(pattern string) {

@@ -89,6 +89,7 @@ func refer(b *core.Build, holds relation) (core.Condition, error) {
 			operand, _ = ours.convert(operand)
 			return e.Any(name, func(v core.Value) bool {
 				b.Spend(1) // two long arrays make many pairs
+				spendOnSearch(b, v)
 				v, _ = theirs.convert(v)
 				return holds(v, operand)
 			})

@@ -70,7 +70,7 @@ func newMatcher(b *core.Build, pattern string) (*matcher, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	m := &matcher{build: b, instructions: countInstructions(tree)}
+	m := &matcher{build: budgetOf(b), instructions: countInstructions(tree)}
 	if m.instructions > mostInstructions {
 		return nil, b.Errorf("value", "the regular expression is too large: it takes about %d instructions, and the limit is %d",
 			m.instructions, mostInstructions)
@@ -82,7 +82,7 @@ func newMatcher(b *core.Build, pattern string) (*matcher, error) {
 
 func (m *matcher) matches(v core.Value) bool {
 	text, isText := v.Text()
-	if !isText || !strings.Contains(text, m.literal) {
+	if spendOnSearch(m.build, v); !isText || !strings.Contains(text, m.literal) {
 		return false
 	}
 	// RE2 runs each instruction at most once a character.

@@ -15,7 +15,7 @@ var some = core.Predicate{
 		Doc("The array. Inside, a name is relative to the element (sku) or full (items.sku), and a dot alone is the element itself.")},
 	Children: core.Conditions,
 	New: func(b *core.Build) (core.Condition, error) {
-		s := &search{build: b, array: b.String("name")}
+		s := &search{build: budgetOf(b), array: b.String("name")}
 		var result core.Condition
 		for i, inner := range b.Conditions() {
 			view := viewFor(s.array, b.Rest()[i])

@@ -41,6 +41,9 @@ func textTest(tag, meaning, attributes string, finds, atStart func(text, part st
 				// The slash that the operand lost still marks the start of a segment: /temp is no suffix of a/xtemp.
 				test = onText(func(topic, _ string) bool { return atStart(topic, part) || finds(topic, written) })
 			}
+			if tag == "SS" {
+				test = metered(budgetOf(b), test)
+			}
 			return core.Condition{Holds: anyValue(name, test, operands[0]), Constraints: constraints}, nil
 		},
 	}
