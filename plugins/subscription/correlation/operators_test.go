@@ -20,9 +20,10 @@ func given(subscription, events string) operatortest.Case {
 	return operatortest.Case{Plan: plan, Subscription: subscription, Events: events}
 }
 
+const above = `<filter><GT name="v" ref="a.v"/></filter>`
+
 // These are the corners that the worked cases leave out.
 func TestOperatorsSelect(t *testing.T) {
-	const above = `<filter><GT name="v" ref="a.v"/></filter>`
 	for _, c := range []struct{ name, subscription, events, want string }{
 		{"a step that is taken is exempt from not", `<then>[A]<not>[BC]</not>[C]</then>`, "A1 C1 A2 B1 C2", "A1 C1"},
 		{"a step that comes too early is not exempt", `<then after="2s">[A]<not>[C]</not>[C]</then>`, "A1 C1 C2 A2 C3@6", "A2 C3"},
@@ -61,19 +62,20 @@ func TestOperatorsSelect(t *testing.T) {
 
 func TestFaultsAreRefusedInPlace(t *testing.T) {
 	for subscription, message := range map[string]string{
-		`<then><not>[A]</not>[B]</then>`:                                         `test.xml:1:7: <not> cannot be the first step`,
-		"<then>[A]\n<not>[B]</not></then>":                                       `test.xml:2:1: <then> ends with <not>, so it needs "within"`,
-		"<then>[A]\n<not as='x'>[B]</not>[C]</then>":                             `test.xml:2:1: <not> adds no event`,
-		"<and>[A]\n<not>[B]</not></and>":                                         `test.xml:2:1: <not> may stand only inside <then>`,
-		"<pattern operation='conjunct'>[A]\n<not>[B]</not></pattern>":            `test.xml:2:1: <not> is a step of a sequence`,
-		`<pattern operation="disjunct" within="1s">[A]</pattern>`:                `test.xml:1:31: a disjunct keeps no runs, so it takes no "within"`,
-		`<then by=" ">[A][B]</then>`:                                             `test.xml:1:7: "by" names no attribute`,
-		`<and by="a,b">[A][B]</and>`:                                             `test.xml:1:6: "by" separates its attributes with spaces`,
-		`<repeat by="a a" min="2">[A]</repeat>`:                                  `test.xml:1:9: "by" names an attribute twice`,
-		`<then withing="5">[A][B]</then>`:                                        `did you mean "within"`,
-		`<then within="0">[A][B]</then>`:                                         `must be above zero`,
-		"<and>" + strings.Repeat("[A]", 65) + "</and>":                           `test.xml:1:1: <and> joins at most 64 children, but has 65`,
-		`<then><filter><GT name="v" ref="a.v"/></filter><filter as="a"/></then>`: `no earlier step`,
+		`<then><not>[A]</not>[B]</then>`:                                          `test.xml:1:7: <not> cannot be the first step`,
+		"<then>[A]\n<not>[B]</not></then>":                                        `test.xml:2:1: <then> ends with <not>, so it needs "within"`,
+		"<then>[A]<not><filter as='a'/></not>\n" + above + "</then>":              `test.xml:2:1: the step "a" is part of a <not>`,
+		"<pattern operation='disjunct'><filter as='a'/>\n" + above + "</pattern>": `test.xml:2:1: one alternative of a disjunct cannot refer to another`,
+		"<and>[A]\n<not>[B]</not></and>":                                          `test.xml:2:1: <not> may stand only inside <then>`,
+		"<pattern operation='conjunct'>[A]\n<not>[B]</not></pattern>":             `test.xml:2:1: <not> is a step of a sequence`,
+		`<pattern operation="disjunct" within="1s">[A]</pattern>`:                 `test.xml:1:31: a disjunct keeps no runs, so it takes no "within"`,
+		`<then by=" ">[A][B]</then>`:                                              `test.xml:1:7: "by" names no attribute`,
+		`<and by="a,b">[A][B]</and>`:                                              `test.xml:1:6: "by" separates its attributes with spaces`,
+		`<repeat by="a a" min="2">[A]</repeat>`:                                   `test.xml:1:9: "by" names an attribute twice`,
+		`<then withing="5">[A][B]</then>`:                                         `did you mean "within"`,
+		`<then within="0">[A][B]</then>`:                                          `must be above zero`,
+		"<and>" + strings.Repeat("[A]", 65) + "</and>":                            `test.xml:1:1: <and> joins at most 64 children, but has 65`,
+		`<then>` + above + `<filter as="a"/></then>`:                              `no earlier step`,
 	} {
 		given(subscription, "").ExpectRefusal(t, message)
 	}

@@ -28,8 +28,11 @@ func newPattern(b *core.Build) (core.Node, error) {
 		return newSuccession(b, true)
 	}
 	for i, child := range b.Children() {
-		if child.Tag == Not.Tag {
-			return nil, b.Rest()[i].Position.Errorf(core.CodeBadStructure, "<not> is a step of a sequence, and this <pattern> is a %s", operation)
+		switch at := b.Rest()[i].Position; {
+		case child.Tag == Not.Tag:
+			return nil, at.Errorf(core.CodeBadStructure, "<not> is a step of a sequence, and this <pattern> is a %s", operation)
+		case operation == "disjunct" && len(child.Refs) > 0:
+			return nil, at.Errorf(core.CodeBadStructure, "one alternative of a disjunct cannot refer to another, such as %s", core.Quote(child.Refs[0]))
 		}
 	}
 	if operation == "conjunct" {
@@ -40,12 +43,5 @@ func newPattern(b *core.Build) (core.Node, error) {
 			return nil, b.Errorf(name, "a disjunct keeps no runs, so it takes no %q", name)
 		}
 	}
-	union := core.Union(b)
-	return func(children [][]core.Match) {
-		// No step comes before an alternative, so a reference cannot hold.
-		for i := range children {
-			children[i] = slices.DeleteFunc(children[i], core.Match.Refers)
-		}
-		union(children)
-	}, nil
+	return core.Union(b), nil
 }

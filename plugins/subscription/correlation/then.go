@@ -89,16 +89,21 @@ func newSuccession(b *core.Build, single bool) (core.Node, error) {
 
 func (s *succession) checkNots() error {
 	parent := s.b.Element().Name
-	for i, step := range s.b.Rest() {
-		_, named := step.Attr("as")
+	var taken []string // the names of the steps that add events to a run
+	for i, step := range s.b.Children() {
+		at := s.b.Rest()[i].Position
+		for _, name := range step.Refs {
+			if !slices.Contains(taken, name) {
+				return at.Errorf(core.CodeBadStructure, "the step %s is part of a <not>, which adds no event to refer to", core.Quote(name))
+			}
+		}
 		switch {
 		case !s.roles[i].forbids:
+			taken = append(taken, step.Names...)
 		case i == 0:
-			return step.Position.Errorf(core.CodeBadStructure, "<not> cannot be the first step of <%s>: a run must start with a match", parent)
-		case named:
-			return step.Position.Errorf(core.CodeBadStructure, `<not> adds no event to a run, so it cannot be named with "as"`)
+			return at.Errorf(core.CodeBadStructure, "<not> cannot be the first step of <%s>: a run must start with a match", parent)
 		case i == len(s.roles)-1 && s.within == 0:
-			return step.Position.Errorf(core.CodeMissingParameter, `<%s> ends with <not>, so it needs "within" to say how long to wait`, parent)
+			return at.Errorf(core.CodeMissingParameter, `<%s> ends with <not>, so it needs "within" to say how long to wait`, parent)
 		}
 	}
 	return nil

@@ -38,7 +38,7 @@ type result struct {
 	by         []string
 	measured   []string // the attributes that aggregates read, each once
 	aggregates []aggregate
-	having     *core.Args // nil if there is none
+	having     []core.Condition
 }
 
 type aggregate struct {
@@ -58,7 +58,7 @@ var envelopeCopies = map[string]func(e *core.Event) *string{
 func inEveryEvent(name string) bool { return (&core.Event{ID: "id", Time: time.Unix(0, 0)}).Has(name) }
 
 func readResult(a *core.Args, by []string) (result, error) {
-	r, names := result{by: by, having: a.Part("having")}, slices.Clone(by)
+	r, names := result{by: by}, slices.Clone(by)
 	var problems []error
 	if i := slices.IndexFunc(by, inEveryEvent); i >= 0 {
 		problems = append(problems, a.Errorf("by", "%s cannot be copied into a window's result, which has its own", core.Quote(by[i])))
@@ -77,7 +77,10 @@ func readResult(a *core.Args, by []string) (result, error) {
 		names = append(names, as)
 		r.addAggregate(part)
 	}
-	return r, errors.Join(append(problems, r.checkHaving(names))...)
+	if having := a.Part("having"); having != nil {
+		r.having, problems = having.Conditions(), append(problems, checkHaving(having, names))
+	}
+	return r, errors.Join(problems...)
 }
 
 func (r *result) addAggregate(part *core.Args) {
@@ -93,14 +96,11 @@ func (r *result) addAggregate(part *core.Args) {
 }
 
 // checkHaving refuses a predicate that needs an attribute which no result has, and so would silence the window.
-func (r *result) checkHaving(names []string) error {
-	if r.having == nil {
-		return nil
-	}
-	for i, condition := range r.having.Conditions() {
+func checkHaving(having *core.Args, names []string) error {
+	for i, condition := range having.Conditions() {
 		for _, needed := range condition.Constraints {
 			if !slices.Contains(names, needed.Name) && !core.MayNameEnvelope(needed.Name) {
-				return r.having.Rest()[i].Position.Errorf(core.CodeBadValue, "<having> tests the window's result, which has no attribute %s%s",
+				return having.Rest()[i].Position.Errorf(core.CodeBadValue, "<having> tests the window's result, which has no attribute %s%s",
 					core.Quote(needed.Name), core.Suggest(needed.Name, names))
 			}
 		}
@@ -150,8 +150,8 @@ func (r *result) add(b *core.Build, t *totals, e *core.Event) {
 	}
 }
 
-// fields returns the attributes of the result.
-func (r *result) fields(t totals) []core.Field {
+// event returns the result, as an event that derive makes from its attributes.
+func (r *result) event(t totals, derive func(...core.Field) *core.Event) *core.Event {
 	fields := make([]core.Field, 0, len(r.by)+len(r.aggregates))
 	for i, name := range r.by {
 		if envelopeCopies[name] == nil {
@@ -165,11 +165,7 @@ func (r *result) fields(t totals) []core.Field {
 			fields = append(fields, core.Field{Name: a.as, Value: a.of(n)})
 		}
 	}
-	return fields
-}
-
-// fill copies into e's envelope the part of the key that belongs there, and returns e.
-func (r *result) fill(e *core.Event, t totals) *core.Event {
+	e := derive(fields...)
 	for i, name := range r.by {
 		if place := envelopeCopies[name]; place != nil {
 			*place(e) = t.key[i].String()
@@ -178,15 +174,7 @@ func (r *result) fill(e *core.Event, t totals) *core.Event {
 	return e
 }
 
-// failing returns the first predicate of <having> that does not hold for e, or nil.
-func (r *result) failing(e *core.Event) *core.Element {
-	if r.having == nil {
-		return nil
-	}
-	for i, condition := range r.having.Conditions() {
-		if !condition.Holds(e) {
-			return r.having.Rest()[i]
-		}
-	}
-	return nil
+// preview returns the result for a trace, which must not use up an id.
+func (r *result) preview(t totals) *core.Event {
+	return r.event(t, func(fields ...core.Field) *core.Event { return &core.Event{Fields: fields} })
 }

@@ -85,7 +85,7 @@ func (t *timed) describePane(e *core.Entry[pane]) string {
 	if e == t.panes.Last(e.Key()) {
 		return t.describe(t.merged(e.Key()), "the end of the window that began at "+formatTime(p.closing))
 	}
-	return t.by.Describe(t.result.fill(&core.Event{Fields: t.result.fields(p.totals)}, p.totals)) +
+	return t.by.Describe(t.result.preview(p.totals)) +
 		"keeps the totals of " + countMatches(p.matches) + " for the windows that begin by " + formatTime(p.start)
 }
 

@@ -103,14 +103,14 @@ func (w *window) counted(full int) func(key []byte, e *core.Event) {
 }
 
 func (w *window) emit(t totals) {
-	if e := w.result.fill(w.b.Derive(w.result.fields(t)...), t); w.result.failing(e) == nil {
+	if e := w.result.event(t, w.b.Derive); w.b.Holds(w.result.having, e) {
 		w.b.Emit(core.MatchOf(e))
 	}
 }
 
 // describe shows the result as it would be if the window closed now.
 func (w *window) describe(t totals, awaited string) string {
-	e := w.result.fill(&core.Event{Fields: w.result.fields(t)}, t)
+	e := w.result.preview(t)
 	text := w.by.Describe(e) + "has " + countMatches(t.matches)
 	for i, a := range w.result.aggregates {
 		separator, value := " ", "absent"
@@ -121,9 +121,6 @@ func (w *window) describe(t totals, awaited string) string {
 			value = v.String()
 		}
 		text += separator + a.as + "=" + value
-	}
-	if clause := w.result.failing(e); clause != nil {
-		text += fmt.Sprintf(", which so far fails <%s> at %d:%d", clause.Name, clause.Position.Line, clause.Position.Column)
 	}
 	return text + ", waits for " + awaited
 }

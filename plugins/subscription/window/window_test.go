@@ -139,8 +139,8 @@ func TestWindowsStillCloseWhenTheBudgetDropsPanes(t *testing.T) {
 func TestOpenWindowsSayWhatTheyWaitFor(t *testing.T) {
 	for _, c := range []struct{ subscription, events, want string }{
 		{`<window count="3" by="@topic">` + count + `<sum name="v" as="sum"/></window>`, "A,@topic=/t", `@topic="t": has 1 match, giving n=1 sum=absent, waits for 2 more`},
-		{`<window size="5s">` + sum + "<having><GT name='sum' value='1'/>\n<LT name='sum' value='5'/></having></window>", "A,v=2 A,v=4",
-			"has 2 matches, giving sum=6, which so far fails <LT> at 2:1, waits for the end of the window that began at 1970-01-01T00:00:00Z"},
+		{`<window size="5s">` + sum + `</window>`, "A,v=2 A,v=4",
+			"has 2 matches, giving sum=6, waits for the end of the window that began at 1970-01-01T00:00:00Z"},
 		{`<window size="4s" slide="2s">` + count + `</window>`, "A@1 A@2",
 			"has 2 matches, giving n=2, waits for the end of the window that began at 1970-01-01T00:00:00Z|" +
 				"keeps the totals of 1 match for the windows that begin by 1970-01-01T00:00:00Z"},
@@ -149,6 +149,14 @@ func TestOpenWindowsSayWhatTheyWaitFor(t *testing.T) {
 		if got := strings.Join(given(c.subscription, c.events).Waiting(t), "|"); got != c.want {
 			t.Errorf("%s\ngot  %s\nwant %s", c.subscription, got, c.want)
 		}
+	}
+}
+
+func TestATraceShowsWhyHavingRejectedAResult(t *testing.T) {
+	c := given(`<window count="2">`+sum+`<having><GT name="sum" value="1"/><LT name="sum" value="5"/></having></window>`, "A,v=2 A,v=4")
+	root := c.LastTrace(t).Root
+	if got := root.Conditions; len(root.Emitted) > 0 || len(got) != 2 || !got[0].Held || got[1].Held || fmt.Sprint(got[1].Saw) != "[6]" {
+		t.Errorf("got %+v", root)
 	}
 }
 
