@@ -166,7 +166,7 @@ func TestRefusals(t *testing.T) {
 			if err == nil {
 				t.Fatal("it was accepted")
 			}
-			if first := core.Problems(err)[0]; !strings.HasPrefix(first.Position.String(), c.place) || !strings.Contains(first.Message, c.words) {
+			if first := core.Problems(err)[0]; !strings.HasPrefix(first.String(), c.place) || !strings.Contains(first.Message, c.words) {
 				t.Errorf("got %.400s\nwant %q at %s", err, c.words, c.place)
 			}
 		})

@@ -1,0 +1,4 @@
+<architecture>
+  <pack use="standard"/>
+  <pack use="wasm" file="jump.wasm"/>
+</architecture>
