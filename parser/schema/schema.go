@@ -75,7 +75,10 @@ func (c *composer) admit(component core.Component) {
 	case core.Policy:
 		c.policies = append(c.policies, c.grouped(d.Kind, t))
 	case core.Protocol:
-		c.protocols = append(c.protocols, c.grouped(d.Kind, t))
+		if containsFold(frameTags, t.name) || slices.ContainsFunc(c.nodes, func(n tag) bool { return n.name == t.name }) {
+			t = c.grouped(d.Kind, t) // protocols are admitted last, so an operator keeps the global name
+		}
+		c.protocols = append(c.protocols, t)
 	}
 }
 

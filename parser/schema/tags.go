@@ -37,7 +37,9 @@ func (t tag) hasPart(name string) bool {
 func (t tag) isOpen() bool { return t.children.Max > 0 && t.children.Of == core.OfElements }
 
 // attributeOnly reports whether a child of the scalar's name would be read as a part instead.
-func (t tag) attributeOnly(p core.ParamSpec) bool { return p.Type != core.ParamPart && t.hasPart(p.Name) }
+func (t tag) attributeOnly(p core.ParamSpec) bool {
+	return p.Type != core.ParamPart && t.hasPart(p.Name)
+}
 
 // content returns the model of the tag's children, or nil if it has none.
 func (c *composer) content(t tag) *core.Element {
