@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -20,8 +21,11 @@ func Suggest(name string, known []string) string {
 			nearest, least = candidate, d
 		}
 	}
-	if least <= max(len(name), len(nearest))/2 || len(known) > mostListed {
+	if least <= max(len(name), len(nearest))/2 {
 		return "; did you mean " + Quote(nearest) + "?"
+	}
+	if len(known) > mostListed {
+		return "; the nearest of " + strconv.Itoa(len(known)) + " known here is " + Quote(nearest)
 	}
 	return "; known here: " + strings.Join(known, ", ")
 }
