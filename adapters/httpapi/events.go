@@ -60,6 +60,9 @@ func (p *posting) publish(r *http.Request, session *core.Session) (core.Result, 
 }
 
 func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) error {
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+		return core.Errorf(web.CodeUnsupported, "the Content-Encoding %s is not taken; send the events uncompressed", core.Quote(coding))
+	}
 	p := newPosting(w, session)
 	defer p.release()
 	body := io.Reader(r.Body)

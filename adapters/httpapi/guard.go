@@ -30,7 +30,7 @@ func (l *Listener) guard(x *exchange, r *http.Request) (answered bool) {
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
 	header.Set("Access-Control-Allow-Credentials", "true")
-	header.Set("Access-Control-Expose-Headers", warningHeader)
+	header.Set("Access-Control-Expose-Headers", warningHeader+", Retry-After")
 	method := r.Header.Get("Access-Control-Request-Method")
 	if r.Method != http.MethodOptions || method == "" {
 		return false
@@ -69,8 +69,10 @@ func foreignOrigin(r *http.Request) (origin string, foreign bool) {
 	return "null", true
 }
 
+// restricts reports whether a client may be on another machine, and is not allowed to administer by its address.
 func (l *Listener) restricts(r *http.Request) bool {
-	if l.loopback {
+	proxied := r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil || r.Header["X-Real-Ip"] != nil
+	if l.loopback && !proxied {
 		return false
 	}
 	remote, err := netip.ParseAddrPort(r.RemoteAddr)

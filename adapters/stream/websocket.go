@@ -29,9 +29,9 @@ type socket struct {
 }
 
 func serveWebSocket(w http.ResponseWriter, r *http.Request, session *core.Session) error {
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the listener has checked the origin
+	conn, err := websocket.Accept(handshake{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the listener has checked the origin
 	if err != nil {
-		return err
+		return core.Errorf(core.CodeSyntax, "%w", err)
 	}
 	conn.SetReadLimit(-1) // readMessage has one that does not cost the client its connection
 	s := &socket{session: session, conn: conn, calls: calls{session: session}}
@@ -59,6 +59,19 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, session *core.Sessio
 	}
 	return nil
 }
+
+// handshake throws away the library's refusals, which are plain text, so that ours can be written.
+type handshake struct{ http.ResponseWriter }
+
+func (h handshake) WriteHeader(status int) {
+	if status == http.StatusSwitchingProtocols {
+		h.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (h handshake) Write(p []byte) (int, error) { return len(p), nil }
+
+func (h handshake) Unwrap() http.ResponseWriter { return h.ResponseWriter }
 
 func (s *socket) read(ctx context.Context) {
 	for {

@@ -15,6 +15,7 @@ import (
 const (
 	CodeMethodNotAllowed core.Code = "method-not-allowed"
 	CodeTimeout          core.Code = "timeout"
+	CodeUnsupported      core.Code = "unsupported"
 	CodeUpgradeRequired  core.Code = "upgrade-required"
 )
 
@@ -39,6 +40,8 @@ func Status(err error) int {
 		return http.StatusConflict
 	case core.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
+	case CodeUnsupported:
+		return http.StatusUnsupportedMediaType
 	case CodeUpgradeRequired:
 		return http.StatusUpgradeRequired
 	case core.CodeRateLimited:
