@@ -137,11 +137,13 @@ func (r *reader) command(line string) *exec.Cmd {
 	return command
 }
 
+// compare lets a line that ends in "…" stand for any that begins so.
 func (r *reader) compare(what, got, want string) {
 	if r.address != "" {
 		got = strings.ReplaceAll(got, r.address, shownAddress)
 	}
-	if strings.TrimSuffix(got, "\n") != strings.TrimSuffix(want, "\n") {
+	shown := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(want, "\n")), "…\n", ".*\n")
+	if !regexp.MustCompile("^" + shown + "\n?$").MatchString(got) {
 		r.t.Fatalf("%s printed\n%s\nbut the tutorial shows\n%s", what, got, want)
 	}
 }

@@ -212,6 +212,16 @@ func TestAFaultEndsOnlyItsOwnSubscription(t *testing.T) {
 	}
 }
 
+func TestEndlessTimersEndTheirSubscription(t *testing.T) {
+	s := start(t, probe(t, patient, ""))
+	s.limitEvaluation(100 * time.Millisecond)
+	swarm := s.subscribe(`<swarm><filter/></swarm>`)
+	s.publish("n=1")
+	s.clock.Advance(3 * time.Second) // three million firings, unless it is stopped
+	_, err := take(swarm)
+	wantError(t, err, "more than half of the broker's time")
+}
+
 func TestAnEndlessNewRefusesTheSubscription(t *testing.T) {
 	s := start(t, probe(t, "", ""))
 	_, err := s.trySubscribe(`<obey when="forever"><filter/></obey>`)

@@ -138,6 +138,12 @@ func (s *service) publish(pairs ...string) {
 	must(s.t, s.tryPublish(pairs...))
 }
 
+func (s *service) limitEvaluation(limit time.Duration) {
+	plan := s.Broker().Plan()
+	plan.Limits.Evaluation = limit
+	must(s.t, s.Broker().Apply(s.t.Context(), plan))
+}
+
 // held returns the bytes that all instances hold.
 func (s *service) held() int {
 	metrics := s.Broker().Metrics()

@@ -95,9 +95,7 @@ func TestASlowInputFilterFailsEachPublishAlike(t *testing.T) {
 
 func TestTimeCountsAgainstTheSubscription(t *testing.T) {
 	s := start(t, saved(t, "tiny.wasm", sample{test: forever()}.assemble(), patient, ""))
-	plan := s.Broker().Plan()
-	plan.Limits.Evaluation = 20 * time.Millisecond
-	must(t, s.Broker().Apply(t.Context(), plan))
+	s.limitEvaluation(20 * time.Millisecond)
 	faulty := s.subscribe(`<tiny/>`)
 	s.publish("n=1")
 	_, err := take(faulty)

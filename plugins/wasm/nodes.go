@@ -18,6 +18,10 @@ type node struct {
 // unitsPerCall is about what a short call costs, for [core.Build.Spend].
 const unitsPerCall = 50
 
+// unitsPerTimer is enough for the broker to time a timer's call, however short. It would let each pass as a
+// cheap step, and timers that set each other can make steps faster than it takes them.
+const unitsPerTimer = 10_000
+
 // instanceFor returns the subscription's own instance, which all its nodes from this module share.
 // Subscriptions are built outside the broker's lock, so starting one holds nobody up.
 func (p *plugin) instanceFor(b *core.Build) (*instance, error) {
@@ -102,6 +106,7 @@ func (c component) newOperator(b *core.Build) (core.Node, error) {
 	}
 	n.state = newState(b)
 	n.state.timers.OnDue(func(e *core.Entry[struct{}]) {
+		b.Spend(unitsPerTimer)
 		e.Remove()
 		n.call(exportTimer, e.Key(), n.number)
 	})

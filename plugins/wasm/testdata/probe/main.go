@@ -15,7 +15,7 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/wasm/guest"
 )
 
-func init() { guest.Declare(obey, obeyIn, obeyOut, ranks, echo, params, total, pair, surroundings) }
+func init() { guest.Declare(obey, obeyIn, obeyOut, ranks, echo, params, total, pair, swarm, surroundings) }
 
 func main() {}
 
@@ -233,5 +233,18 @@ var pair = guest.Operator{
 				}
 			}
 		}), nil
+	},
+}
+
+// swarm sets many timers, each at an instant of its own, that set themselves again for ever.
+var swarm = guest.Operator{
+	Tag: "swarm", Children: guest.ExactlyOne,
+	New: func(b *guest.Build) (guest.Node, error) {
+		b.OnTimer(func(key string) { b.SetTimer(key, 0) })
+		return func([]guest.Match) {
+			for i := range 1000 {
+				b.SetTimer(fmt.Sprint(i), time.Millisecond+time.Duration(i))
+			}
+		}, nil
 	},
 }
