@@ -2,6 +2,8 @@
 
 package libxml2
 
+import "time"
+
 // Schema is a compiled XML Schema, which this build cannot make.
 type Schema struct{}
 
@@ -9,7 +11,7 @@ type Schema struct{}
 func CompileSchema(File, ...File) (*Schema, error) { return nil, ErrUnavailable }
 
 // Validate returns [ErrUnavailable].
-func (*Schema) Validate([]byte) error { return ErrUnavailable }
+func (*Schema) Validate([]byte, time.Duration) error { return ErrUnavailable }
 
 // Stylesheet is a compiled XSLT stylesheet, which this build cannot make.
 type Stylesheet struct{}

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unsafe"
 
@@ -44,18 +45,22 @@ func CompileSchema(main File, others ...File) (*Schema, error) {
 	return s, nil
 }
 
-// Validate returns the document's first few problems, each a [core.Error] with its line.
-func (s *Schema) Validate(document []byte) error {
+// Validate returns the document's first few problems, each a [core.Error] with its line. If it has used up
+// so much of the processor's time and found none, it returns [ErrTime].
+func (s *Schema) Validate(document []byte, timeout time.Duration) error {
 	defer runtime.KeepAlive(s)
 	document, err := inUTF8("", document)
 	if err != nil {
 		return err
 	}
 	var r C.report
-	if C.binding_validate(s.compiled, inputOf(document), &r) == 0 {
-		return problems(&r, core.CodeRejected, bundle{}, "")
+	if C.binding_validate(s.compiled, inputOf(document), C.longlong(timeout), &r) != 0 {
+		return nil
 	}
-	return nil
+	if r.overrun == C.OVER_TIME && r.count == 0 {
+		return ErrTime
+	}
+	return problems(&r, core.CodeRejected, bundle{}, "")
 }
 
 // Stylesheet is a compiled XSLT 1.0 stylesheet. It is safe for concurrent use, and freed when it is collected.
@@ -130,12 +135,20 @@ func problems(r *C.report, code core.Code, files bundle, elsewhere string) error
 	for i := range min(r.count, C.MOST_PROBLEMS) {
 		p := &r.problems[i]
 		at := core.Position{File: cmp.Or(files.nameOf(C.GoString(&p.file[0])), elsewhere), Line: int(p.line)}
-		all = append(all, at.Errorf(code, "%s", oneLine(C.GoString(&p.message[0]))))
+		all = append(all, problemAt(at, code, oneLine(C.GoString(&p.message[0]))))
 	}
 	if len(all) == 0 {
-		return core.Position{File: elsewhere}.Errorf(code, "it was stopped, and gave no reason")
+		return problemAt(core.Position{File: elsewhere}, code, "it was stopped, and gave no reason")
 	}
 	return errors.Join(all...)
+}
+
+// problemAt keeps a file's name in the text if there is no line, since such a place would be overwritten.
+func problemAt(at core.Position, code core.Code, message string) error {
+	if at.Line == 0 && at.File != "" {
+		return core.Errorf(code, "%s: %s", at.File, message)
+	}
+	return at.Errorf(code, "%s", message)
 }
 
 // oneLine makes a message safe for logs and terminals, since it may quote the document.

@@ -48,7 +48,7 @@ void binding_init(void);
 long long binding_live_bytes(void);
 
 xmlSchemaPtr binding_compile_schema(input files, report *r);
-int binding_validate(xmlSchemaPtr schema, input document, report *r);
+int binding_validate(xmlSchemaPtr schema, input document, long long nanoseconds, report *r);
 void binding_free_schema(xmlSchemaPtr schema);
 
 xsltStylesheetPtr binding_compile_stylesheet(input files, report *r);

@@ -60,12 +60,12 @@ func apply(t ct.T, s *Stylesheet, document string) string {
 
 func TestValidationGivesLineAndCause(t *testing.T) {
 	s := schemaOf(t, xsd("n.xsd", number))
-	ct.Must(t, s.Validate([]byte(`<n>1</n>`)))
-	ct.Refused(t, s.Validate([]byte("\n<?xml version='1.0'?>\n<n>one\u009b\nline</n>")), core.CodeRejected, "3: ", `'one line' is not a valid value`)
-	ct.Refused(t, s.Validate([]byte("<n>\n1</m>")), core.CodeSyntax, "2: ", "mismatch")
-	ct.Refused(t, s.Validate([]byte("<n>1</n>\n\x00<m/>")), core.CodeSyntax, "2: ", "zero byte")
-	ct.Refused(t, s.Validate(nil), core.CodeSyntax, "empty")
-	ct.Refused(t, s.Validate([]byte(strings.Repeat("<n>", 10_000))), core.CodeSyntax, "depth")
+	ct.Must(t, s.Validate([]byte(`<n>1</n>`), time.Minute))
+	ct.Refused(t, s.Validate([]byte("\n<?xml version='1.0'?>\n<n>one\u009b\nline</n>"), time.Minute), core.CodeRejected, "3: ", `'one line' is not a valid value`)
+	ct.Refused(t, s.Validate([]byte("<n>\n1</m>"), time.Minute), core.CodeSyntax, "2: ", "mismatch")
+	ct.Refused(t, s.Validate([]byte("<n>1</n>\n\x00<m/>"), time.Minute), core.CodeSyntax, "2: ", "zero byte")
+	ct.Refused(t, s.Validate(nil, time.Minute), core.CodeSyntax, "empty")
+	ct.Refused(t, s.Validate([]byte(strings.Repeat("<n>", 10_000)), time.Minute), core.CodeSyntax, "depth")
 }
 
 func TestFaultyFilesAreNamedWithTheirLine(t *testing.T) {
@@ -92,8 +92,8 @@ func TestSeveralFiles(t *testing.T) {
 		xsd("x/main.xsd", `<xs:include schemaLocation="../y/a.xsd"/><xs:include schemaLocation="small.xsd"/>`),
 		xsd("y/a.xsd", `<xs:include schemaLocation="../x/main.xsd"/><xs:include schemaLocation="../x/small.xsd"/><xs:element name="n" type="small"/>`),
 		xsd("x/small.xsd", `<xs:simpleType name="small"><xs:restriction base="xs:byte"/></xs:simpleType>`))
-	ct.Must(t, s.Validate([]byte(`<n>127</n>`)))
-	ct.Refused(t, s.Validate([]byte(`<n>128</n>`)), core.CodeRejected)
+	ct.Must(t, s.Validate([]byte(`<n>127</n>`), time.Minute))
+	ct.Refused(t, s.Validate([]byte(`<n>128</n>`), time.Minute), core.CodeRejected)
 
 	style, err := CompileStylesheet(
 		xsl("main.xsl", `<xsl:import href="lib/base.xsl"/>`+atRoot(
@@ -171,6 +171,22 @@ func TestBudgets(t *testing.T) {
 	ct.Refused(t, err, core.CodeRejected, "infinite template recursion")
 }
 
+// Each value of these documents takes milliseconds.
+func TestAValidationThatBacktracksIsStopped(t *testing.T) {
+	s := schemaOf(t, xsd("a.xsd", `<xs:element name="l"><xs:complexType><xs:sequence><xs:element name="n" maxOccurs="unbounded">
+		<xs:simpleType><xs:restriction base="xs:string"><xs:pattern value="(.*a)*b|a*c"/></xs:restriction></xs:simpleType>
+		</xs:element></xs:sequence></xs:complexType></xs:element>`))
+	list := func(ending string, count int) []byte {
+		return []byte("<l>" + strings.Repeat("<n>"+strings.Repeat("a", 19)+ending+"</n>", count) + "</l>")
+	}
+	ct.Must(t, s.Validate(list("c", 1), time.Minute))
+	before := liveBytes()
+	ct.Equal(t, s.Validate(list("c", 50_000), 10*time.Millisecond), ErrTime)
+	ct.Equal(t, liveBytes() <= before, true)
+	ct.Refused(t, s.Validate(append([]byte("<l><n>x</n>"), list("d", 50_000)[len("<l>"):]...), 10*time.Millisecond), core.CodeRejected, "'x'")
+	runtime.KeepAlive(s)
+}
+
 func TestConcurrentCallsKeepTheirOwnResults(t *testing.T) {
 	schema, style := schemaOf(t, xsd("n.xsd", number)), stylesheetOf(t, xsl("a.xsl", asText+atRoot(`<xsl:value-of select="n"/>`)))
 	var all sync.WaitGroup
@@ -180,7 +196,7 @@ func TestConcurrentCallsKeepTheirOwnResults(t *testing.T) {
 				word := fmt.Sprintf("w%d.%d", worker, i)
 				document := []byte("<n>" + word + "</n>")
 				result, err := style.Apply(document, ample)
-				if refusal := fmt.Sprint(schema.Validate(document)); err != nil || string(result.Content) != word || !strings.Contains(refusal, "'"+word+"'") {
+				if refusal := fmt.Sprint(schema.Validate(document, time.Minute)); err != nil || string(result.Content) != word || !strings.Contains(refusal, "'"+word+"'") {
 					t.Errorf("%s gave %q, %v and %s", word, result.Content, err, refusal)
 				}
 			}
@@ -198,7 +214,8 @@ func TestNoCallLeaks(t *testing.T) {
 	}
 	documents := rapid.SliceOfN(rapid.SampledFrom([]string{"<n>", "</n>", "<n>1</n>", "x", "&e;", "\xff", "<!DOCTYPE n [<!ENTITY e 'x'>]>", hundred}), 0, 3)
 	work := func(document []byte) {
-		_ = schema.Validate(document)
+		_ = schema.Validate(document, time.Minute)
+		_ = schema.Validate(document, time.Nanosecond)
 		for _, s := range styles {
 			_, _ = s.Apply(document, Budget{Time: time.Minute, Steps: 2000, Memory: 1 << 17, Output: 300})
 		}

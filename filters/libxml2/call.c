@@ -20,32 +20,38 @@ _Thread_local call_state espalier_call;
 
 static atomic_llong live_bytes;
 
-long long processor_time(void) {
+static long long read_clock(clockid_t clock) {
 	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-// halt lets the transformation unwind by its own checks. The libraries do not survive every failed allocation.
-static void halt(overrun cause) {
-	if (call.report->overrun == WITHIN_BUDGET) call.report->overrun = cause;
-	call.transform->state = XSLT_STATE_STOPPED;
-	call.transform->opLimit = call.transform->opCount = 1;
-	call.transform->xpathCtxt->opLimit = call.transform->xpathCtxt->opCount = 1;
+void start_budget(budget limit, void (*halt)(void *work), void *work) {
+	call.limit = limit;
+	call.halt = halt;
+	call.work = work;
+	call.deadline = read_clock(CLOCK_THREAD_CPUTIME_ID) + limit.nanoseconds;
 }
 
-// charge accounts for an allocation. Nearly all work allocates, so this is where the clock is read too.
+// out_of_time asks for the processor's time, which is slow, only when the wall clock allows that it is up.
+static int out_of_time(void) {
+	long long now = read_clock(CLOCK_MONOTONIC);
+	if (now < call.next_reading) return 0;
+	long long left = call.deadline - read_clock(CLOCK_THREAD_CPUTIME_ID);
+	call.next_reading = now + left;
+	return left < 0;
+}
+
+// charge accounts for an allocation. Nearly all work allocates, so this is where the clock is read too. Work
+// that is over budget is left to unwind by itself, since the libraries do not survive every failed allocation.
 static void *charge(void *block, size_t before) {
-	enum { BYTES_PER_READING = 64 << 10 };
+	enum { ALLOCATIONS_PER_READING = 8 };
 	if (block == NULL) return NULL;
-	long long size = malloc_usable_size(block);
-	call.held += size - (long long)before;
-	if (call.transform == NULL) return block;
-	if (call.held > call.limit.memory) halt(OVER_MEMORY);
-	if ((call.unclocked += size) >= BYTES_PER_READING) {
-		call.unclocked = 0;
-		if (processor_time() > call.deadline) halt(OVER_TIME);
-	}
+	call.held += (long long)malloc_usable_size(block) - (long long)before;
+	if (call.halt == NULL) return block;
+	if (call.report->overrun == WITHIN_BUDGET && call.held > call.limit.memory) call.report->overrun = OVER_MEMORY;
+	if (call.report->overrun == WITHIN_BUDGET && ++call.allocations % ALLOCATIONS_PER_READING == 0 && out_of_time()) call.report->overrun = OVER_TIME;
+	if (call.report->overrun != WITHIN_BUDGET) call.halt(call.work);
 	return block;
 }
 

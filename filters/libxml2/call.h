@@ -20,14 +20,15 @@ typedef xmlError *reported_error;
 
 typedef struct {
 	report *report;
-	int refused;   // something was named that may not be read or written
+	int refused;   // the call has failed, and further problems would only follow from that
 	problem place; // of libxslt's message, which comes in pieces
 	input files;
 	int loads;
 	long long held; // bytes allocated less bytes freed
-	long long unclocked, deadline;
+	long long allocations, deadline, next_reading;
 	budget limit;
-	xsltTransformContextPtr transform;
+	void (*halt)(void *work); // NULL while no budget applies
+	void *work;
 } call_state;
 
 extern _Thread_local call_state espalier_call;
@@ -36,7 +37,7 @@ extern _Thread_local call_state espalier_call;
 // call.c
 void begin_call(report *r, input files);
 void end_call(void);
-long long processor_time(void);
+void start_budget(budget limit, void (*halt)(void *work), void *work);
 
 // problems.c
 void on_error(void *unused, reported_error error);

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
@@ -58,13 +59,13 @@ func TestNothingIsReadOrWrittenButWhatWasGiven(t *testing.T) {
 		}
 
 		schema := schemaOf(t, xsd(mainXSD, number))
-		ct.Must(t, schema.Validate([]byte(at(`<!DOCTYPE n SYSTEM "@b.dtd"><n>1</n>`))))
-		ct.Refused(t, schema.Validate([]byte(at(`<!DOCTYPE n SYSTEM "@b.dtd"><n>&e;</n>`))), core.CodeSyntax, "not defined")
+		ct.Must(t, schema.Validate([]byte(at(`<!DOCTYPE n SYSTEM "@b.dtd"><n>1</n>`)), time.Minute))
+		ct.Refused(t, schema.Validate([]byte(at(`<!DOCTYPE n SYSTEM "@b.dtd"><n>&e;</n>`)), time.Minute), core.CodeSyntax, "not defined")
 		for _, declaration := range []string{`<!ENTITY e SYSTEM "@b.txt">`, `<!ENTITY % p SYSTEM "@b.dtd">%p;`, `<!ENTITY e "1">`} {
-			ct.Refused(t, schema.Validate([]byte(at(`<!DOCTYPE n [`+declaration+`]><n>&e;</n>`))), core.CodeSyntax, "declares the entity")
+			ct.Refused(t, schema.Validate([]byte(at(`<!DOCTYPE n [`+declaration+`]><n>&e;</n>`)), time.Minute), core.CodeSyntax, "declares the entity")
 		}
 		hinted := at(`<m xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="@b.xsd"/>`)
-		ct.Refused(t, schema.Validate([]byte(hinted)), core.CodeRejected, "No matching global declaration")
+		ct.Refused(t, schema.Validate([]byte(hinted), time.Minute), core.CodeRejected, "No matching global declaration")
 	}
 	entries, err := os.ReadDir(folder)
 	ct.Must(t, err)

@@ -64,7 +64,7 @@ func inUTF8(name string, text []byte) ([]byte, error) {
 	case len(text) > math.MaxInt32:
 		return nil, errTooLong
 	case len(text) == 0:
-		return nil, core.Position{File: name}.Errorf(core.CodeSyntax, "the document is empty")
+		return nil, core.Position{File: name, Line: 1}.Errorf(core.CodeSyntax, "the document is empty")
 	}
 	return text, nil
 }

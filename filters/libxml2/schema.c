@@ -2,6 +2,8 @@
 
 #include "call.h"
 
+#include <limits.h>
+
 xmlSchemaPtr binding_compile_schema(input files, report *r) {
 	begin_call(r, files);
 	xmlSchemaPtr schema = NULL;
@@ -23,14 +25,33 @@ xmlSchemaPtr binding_compile_schema(input files, report *r) {
 	return schema;
 }
 
-int binding_validate(xmlSchemaPtr schema, input document, report *r) {
+// link_siblings makes or breaks the links from each node to the next, by way of those that lead back.
+static void link_siblings(xmlNodePtr parent, int linked) {
+	for (xmlNodePtr node = parent->last; node != NULL; node = node->prev) {
+		if (node->prev != NULL) node->prev->next = linked ? node : NULL;
+		if (node->type == XML_ELEMENT_NODE) link_siblings(node, linked);
+	}
+}
+
+// halt_validation hides the rest of the document, because libxml2 has no way to stop a validation, and a
+// pattern that backtracks can take most of a second for each value.
+static void halt_validation(void *doc) {
+	link_siblings(doc, 0);
+	call.halt = NULL;
+	call.refused = 1; // what is found from here on is not the document's fault
+}
+
+int binding_validate(xmlSchemaPtr schema, input document, long long nanoseconds, report *r) {
 	begin_call(r, (input){0});
 	int valid = 0;
 	xmlDocPtr doc = parse_document(document);
 	xmlSchemaValidCtxtPtr validator = doc != NULL ? xmlSchemaNewValidCtxt(schema) : NULL;
 	if (validator != NULL) {
 		xmlSchemaSetValidStructuredErrors(validator, on_error, NULL);
-		valid = xmlSchemaValidateDoc(validator, doc) == 0;
+		start_budget((budget){.nanoseconds = nanoseconds, .memory = LLONG_MAX}, halt_validation, doc);
+		valid = xmlSchemaValidateDoc(validator, doc) == 0 && r->overrun == WITHIN_BUDGET;
+		call.halt = NULL;
+		if (r->overrun != WITHIN_BUDGET) link_siblings((xmlNodePtr)doc, 1);
 		xmlSchemaFreeValidCtxt(validator);
 	}
 	xmlFreeDoc(doc);

@@ -69,17 +69,23 @@ static int save(xmlDocPtr result, xsltStylesheetPtr style, output *out) {
 	return closed >= 0 && written >= 0 && call.report->overrun == WITHIN_BUDGET;
 }
 
-static xmlDocPtr run(xsltTransformContextPtr t, xmlDocPtr doc, input parameters) {
-	t->opLimit = t->xpathCtxt->opLimit = call.limit.steps;
+static void halt_transform(void *work) {
+	xsltTransformContextPtr t = work;
+	t->state = XSLT_STATE_STOPPED;
+	t->opLimit = t->opCount = 1;
+	t->xpathCtxt->opLimit = t->xpathCtxt->opCount = 1;
+}
+
+static xmlDocPtr run(xsltTransformContextPtr t, xmlDocPtr doc, input parameters, budget limit) {
+	t->opLimit = t->xpathCtxt->opLimit = limit.steps;
 	for (int at = 0; at < parameters.length;) {
 		const char *name = parameters.bytes + at, *value = name + strlen(name) + 1;
 		xsltQuoteOneUserParam(t, BAD_CAST name, BAD_CAST value);
 		at += strlen(name) + strlen(value) + 2;
 	}
-	call.deadline = processor_time() + call.limit.nanoseconds;
-	call.transform = t;
+	start_budget(limit, halt_transform, t);
 	xmlDocPtr result = xsltApplyStylesheetUser(t->style, doc, NULL, NULL, NULL, t);
-	call.transform = NULL;
+	call.halt = NULL;
 	if (call.report->overrun == WITHIN_BUDGET && (t->opCount >= t->opLimit || t->xpathCtxt->opCount >= t->xpathCtxt->opLimit)) {
 		call.report->overrun = OVER_STEPS;
 	}
@@ -88,12 +94,11 @@ static xmlDocPtr run(xsltTransformContextPtr t, xmlDocPtr doc, input parameters)
 
 int binding_transform(xsltStylesheetPtr style, input files, input parameters, input document, budget limit, output *out, report *r) {
 	begin_call(r, files);
-	call.limit = limit;
 	int done = 0;
 	xmlDocPtr doc = parse_document(document);
 	xsltTransformContextPtr t = doc != NULL ? xsltNewTransformContext(style, doc) : NULL;
 	if (t != NULL) {
-		xmlDocPtr result = run(t, doc, parameters);
+		xmlDocPtr result = run(t, doc, parameters, limit);
 		done = result != NULL && t->state == XSLT_STATE_OK && !call.refused && r->overrun == WITHIN_BUDGET && save(result, style, out);
 		xmlFreeDoc(result);
 		xsltFreeTransformContext(t);

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -68,7 +69,7 @@ func TestAReloadTakesUpAChangeInAnIncludedFile(t *testing.T) {
 	write("main.xsd", `<include schemaLocation="part.xsd"/>`)
 	write("part.xsd", `<element name="n" type="int"/>`)
 	t.Chdir(folder)
-	ct.Refused(t, ct.Check(t, filters(`<filter use="xsd" file="main.xsd"/>`), xsd.Filter), core.CodeSyntax, "part.xsd", "named with include")
+	ct.Refused(t, ct.Check(t, filters(`<filter use="xsd" file="main.xsd"/>`), xsd.Filter), core.CodeSyntax, "test.xml:2:", "main.xsd: ", "part.xsd", "named with include")
 
 	configuration := filters(`<filter use="xsd" file="main.xsd" include="part.xsd"/>`)
 	rig := ct.Start(t, configuration, xsd.Filter)
@@ -81,6 +82,12 @@ func TestAReloadTakesUpAChangeInAnIncludedFile(t *testing.T) {
 	write("part.xsd", `<element name="n" type="string"/>`)
 	ct.Must(t, rig.Change(configuration))
 	ct.Equal(t, rig.Publish(word).Accepted, 1)
+}
+
+func TestATimeoutNamesItsSetting(t *testing.T) {
+	rig := ct.Start(t, filters(`<filter use="xsd" file="testdata/order.xsd" timeout="1us"/>`), xsd.Filter)
+	_, err := rig.Try(`<event><body><order>` + strings.Repeat(`<item name="tea" price="1"/>`, 1000) + `</order></body></event>`)
+	ct.Refused(t, err, core.CodeOverBudget, `takes too long (<filter use="xsd" timeout="1µs">)`)
 }
 
 func TestFaultyParameters(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/espalier-pubsub/espalier/filters/attributes"
 	"github.com/espalier-pubsub/espalier/filters/libxml2"
 	"github.com/espalier-pubsub/espalier/filters/xmlbody"
+	"github.com/espalier-pubsub/espalier/filters/xmlfilter"
 )
 
 const (
@@ -18,12 +19,11 @@ const (
 
 var (
 	rules  = core.Rules{Breaks: core.IntactContent}
-	params = append(xmlbody.Params("stylesheet"),
+	params = append(xmlfilter.Params("stylesheet"),
 		core.Part("param",
 			core.String("name").Required().Doc("The name of an xsl:param at the top of the stylesheet."),
 			core.String("value").FromText().Doc("Its text."),
 		).Repeated().Doc("Sets a parameter of the stylesheet."),
-		core.Duration("timeout").Positive().Default("250ms").Doc("Processor time for one event."),
 		core.Int("steps").Positive().Default("20000000").Doc("Instructions, and operations of XPath, for one event."),
 		core.Size("memory").Positive().Default("128MiB").Doc("Memory for one event."),
 	)
@@ -56,11 +56,11 @@ type transformer struct {
 }
 
 func newTransformer(s *core.Setup) (*transformer, error) {
-	inScope, err := xmlbody.Scope(s.Args)
+	inScope, err := xmlfilter.Scope(s.Args)
 	if err != nil {
 		return nil, err
 	}
-	main, others, err := xmlbody.Files(s)
+	main, others, err := xmlfilter.Files(s)
 	if err != nil {
 		return nil, err
 	}
@@ -102,5 +102,5 @@ func (t *transformer) explain(err error) error {
 	case errors.Is(err, libxml2.ErrOutput):
 		return core.TooLarge("the result of "+t.name, "event", core.FormatSize(t.limits().Event))
 	}
-	return core.Errorf(core.CodeRejected, "%s cannot transform the body: %s", t.name, xmlbody.Describe(err))
+	return core.Errorf(core.CodeRejected, "%s cannot transform the body: %s", t.name, xmlfilter.Describe(err))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -82,7 +83,7 @@ func TestTheSchemaAndTheBrokerAgreeOnOutsidersTags(t *testing.T) {
 			if refusal == nil {
 				refusal = broker.CheckSubscription(source)
 			}
-			problem := compiled.Validate(document)
+			problem := compiled.Validate(document, time.Minute)
 			if verdicts[refusal == nil]++; (refusal == nil) != (problem == nil) {
 				t.Fatalf("%s\n%+v\nthe broker says: %v\nthe schema says: %v", document, op.Params, refusal, problem)
 			}

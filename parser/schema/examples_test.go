@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/config/standard"
 	"github.com/espalier-pubsub/espalier/core"
@@ -46,10 +47,10 @@ func TestEveryExampleIsValidAndOnlyWithItsPlugIn(t *testing.T) {
 		if d.Kind == core.KindPolicy && !strings.Contains(example, "<notification") {
 			example = `<subscribe><filter/><notification>` + example + `</notification></subscribe>`
 		}
-		if err := whole.Validate([]byte(example)); err != nil {
+		if err := whole.Validate([]byte(example), time.Minute); err != nil {
 			t.Errorf("the example of the %s is not valid: %v\n%s", d, err, example)
 		}
-		if compile(t, append(all[:i:i], all[i+1:]...)).Validate([]byte(example)) == nil {
+		if compile(t, append(all[:i:i], all[i+1:]...)).Validate([]byte(example), time.Minute) == nil {
 			t.Errorf("the example of the %s is valid without it", d)
 		}
 		checked++
@@ -62,7 +63,7 @@ func TestTheCorrelationCasesAreValid(t *testing.T) {
 	for line := range bytes.Lines(sharedtest.Read(t, "cases/correlation.jsonl")) {
 		var c struct{ Subscription string }
 		ct.Must(t, json.Unmarshal(line, &c))
-		if err := compiled.Validate([]byte(c.Subscription)); err != nil {
+		if err := compiled.Validate([]byte(c.Subscription), time.Minute); err != nil {
 			t.Errorf("%s: %v", c.Subscription, err)
 		}
 		checked++
@@ -103,7 +104,7 @@ func TestTheOriginalMessagesAreValidJustWhenTheBrokerTakesThem(t *testing.T) {
 		if root, err := parser.Document(path, original, core.Limits{}); err == nil {
 			plain = parser.AppendIndented(nil, withoutSchemaTypes(root))
 		}
-		problem, taken := compiled.Validate(plain), takes(broker, original)
+		problem, taken := compiled.Validate(plain, time.Minute), takes(broker, original)
 		if verdicts[taken]++; taken != (problem == nil) {
 			t.Errorf("%s: taken by the broker: %v; the schema says: %v", entry.Name(), taken, problem)
 		}
@@ -137,7 +138,7 @@ func TestWrongDocumentsAreRejectedByBoth(t *testing.T) {
 		`<request><newObject accountName="a" objectId="1"/></request>`:          "objectName",
 		`<tuplespace><get/></tuplespace>`:                                       "get.attribute.exactly-once",
 	} {
-		if err := compiled.Validate([]byte(document)); err == nil || !strings.Contains(err.Error(), says) {
+		if err := compiled.Validate([]byte(document), time.Minute); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: got %v, want a problem with %s", document, err, says)
 		}
 		if takes(broker, []byte(document)) {
@@ -158,7 +159,7 @@ func TestEveryFormOfDocumentIsValid(t *testing.T) {
 		`<message><publish><event><a>1</a></event></publish></message>`,
 		`<events><event topic="/a"><attribute name="a" type="int">1</attribute><body><any xmlns="urn:x"/></body></event></events>`,
 	} {
-		if err := compiled.Validate([]byte(document)); err != nil || !takes(broker, []byte(document)) {
+		if err := compiled.Validate([]byte(document), time.Minute); err != nil || !takes(broker, []byte(document)) {
 			t.Errorf("%s: taken by the broker: %v; the schema says: %v", document, takes(broker, []byte(document)), err)
 		}
 	}
