@@ -42,13 +42,14 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...core.Comp
 // app is what the commands of one run share.
 type app struct {
 	Streams
-	messages *turnTaker // writes to Err
-	extra    []core.Component
-	clock    core.Clock
-	registry core.Registry
-	format   format
-	texts    map[string][]byte // the documents that have been read, for showing the line of a problem
-	started  bool              // the command line was understood
+	messages    *turnTaker // writes to Err
+	extra       []core.Component
+	clock       core.Clock // paces pub and demo
+	brokerClock core.Clock // the system's, if nil
+	registry    core.Registry
+	format      format
+	texts       map[string][]byte // the documents that have been read, for showing the line of a problem
+	started     bool              // the command line was understood
 }
 
 func (a *app) run(ctx context.Context, args []string) int {

@@ -66,7 +66,7 @@ func (a *app) start(ctx context.Context, path string, flags overrides, level slo
 	if err != nil {
 		return nil, err
 	}
-	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.clock, Logger: a.logger(level), Override: flags.apply})
+	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.brokerClock, Logger: a.logger(level), Override: flags.apply})
 }
 
 func (a *app) reload(ctx context.Context, running *config.Running, path string) {

@@ -58,11 +58,14 @@ func (b branch) append(dst []byte, lead, indent string, color bool) []byte {
 
 func (s Step) nodeBranch(n nodeView, number string) branch {
 	b := branch{mark: marks[n.Verdict], text: number + string(n.Label)}
-	if n.As != "" {
-		b.text += " as=" + core.Quote(string(n.As))
-	}
 	for _, c := range n.Conditions {
 		b.under = append(b.under, s.conditionBranch(c))
+	}
+	if len(n.Conditions) == 1 && strings.HasPrefix(string(n.Conditions[0].Label), string(n.Label)+" ") {
+		b.text, b.under = number+b.under[0].text, b.under[0].under // a predicate that stands alone is its own leaf
+	}
+	if n.As != "" {
+		b.text += " (as " + core.Quote(string(n.As)) + ")"
 	}
 	for i, child := range n.Children {
 		if number = ""; len(n.Children) > 1 {
@@ -138,6 +141,9 @@ func (v valueView) String() string {
 	case core.TypeAbsent.String():
 		return v.Type
 	case core.TypeString.String():
+		if _, isNumber := core.ParseNumber(string(v.Value)); isNumber { // a common reason for a comparison to fail
+			return "the string " + core.Quote(string(v.Value))
+		}
 		return core.Quote(string(v.Value))
 	case core.TypeUntyped.String(), core.TypeBytes.String():
 		return v.Type + " " + core.Quote(string(v.Value))

@@ -3,6 +3,7 @@ package timeline
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ type Times struct {
 	zone      *time.Location
 }
 
-var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond, "%s": time.Second}
 
 // NewTimes checks a format and a zone, either of which may be empty.
 func NewTimes(attribute, format, zone string) (t *Times, err error) {
@@ -86,6 +87,11 @@ func (t *Times) counted(number core.Value) (when time.Time, doubt string, err er
 		return when, "", core.Errorf(core.CodeBadValue,
 			"the time %s in %s is out of range; give its unit with --time-format s, ms, us or ns", number, core.Quote(t.attribute))
 	}
+	if text, _ := number.Text(); strings.Contains(text, "E") && shortened.MatchString(text) {
+		return when, "", core.Errorf(core.CodeBadValue,
+			"the time %s in %s has lost digits, as a spreadsheet shortens long numbers; format the column as a whole number and save it again",
+			text, core.Quote(t.attribute))
+	}
 	whole, fraction := split(number)
 	when = time.Unix(whole/perSecond, whole%perSecond*int64(t.unit)+int64(math.Round(fraction*float64(t.unit)))).UTC()
 	if t.format == "" && when.Year() < 1973 {
@@ -117,6 +123,20 @@ func split(number core.Value) (whole int64, fraction float64) {
 // assumedYear is a leap year, so that any day of a log without years is a date.
 const assumedYear = 2000
 
+// yearFirst are the near relatives of RFC 3339 that can mean only one thing.
+var yearFirst = []string{
+	time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700",
+	"2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 Z07:00",
+	"2006/01/02", "2006/01/02 15:04", "2006/01/02 15:04:05",
+}
+
+var (
+	colonInOffset = regexp.MustCompile(`\d ?[+-]\d\d:\d\d($|[^:])`)
+	halfOfDay     = regexp.MustCompile(`[ap]m\b`)
+	// shortened is how a spreadsheet saves a long number that it shows with six digits.
+	shortened = regexp.MustCompile(`^\d(\.\d{1,5})?E\+\d\d$`)
+)
+
 func (t *Times) written(text string, expected time.Time) (time.Time, error) {
 	layout := t.layout
 	if layout == "" {
@@ -124,6 +144,11 @@ func (t *Times) written(text string, expected time.Time) (time.Time, error) {
 			return time.Time{}, t.unreadable(text, "RFC 3339")
 		}
 		when, err := core.ParseTime(text)
+		for _, shorter := range yearFirst {
+			if err != nil {
+				when, err = time.Parse(shorter, text)
+			}
+		}
 		switch {
 		case err != nil:
 			return when, t.unreadable(text, "RFC 3339, such as 2026-01-05T09:30:00Z")
@@ -135,6 +160,12 @@ func (t *Times) written(text string, expected time.Time) (time.Time, error) {
 	spelt := text
 	if t.yearless {
 		layout, spelt = "2006 "+layout, strconv.Itoa(assumedYear)+" "+text
+	}
+	if strings.Contains(layout, "Z0700") && colonInOffset.MatchString(text) { // %z takes both
+		layout = strings.Replace(layout, "Z0700", "Z07:00", 1)
+	}
+	if strings.Contains(layout, "PM") {
+		spelt = halfOfDay.ReplaceAllStringFunc(spelt, strings.ToUpper)
 	}
 	when, err := time.ParseInLocation(layout, spelt, time.UTC)
 	switch name, offset := when.Zone(); {

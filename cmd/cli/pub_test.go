@@ -1,0 +1,145 @@
+package cli_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/core/coretest"
+)
+
+const typedQuotes = `<architecture><pack use="standard"/><inputFilters>
+  <filter use="types" by="@topic"><type name="/quotes"><attribute name="price" type="float"/></type></filter>
+</inputFilters></architecture>`
+
+// wantNothingPublished shows that a marker is the first event that the subscriber gets.
+func wantNothingPublished(t *testing.T, url string, subscriber *command) {
+	t.Helper()
+	run(t, "pub", "--url", url, "@id=marker", "@topic=/quotes", "price=1.5")
+	if got := idsIn(t, subscriber.exits(0).out.String()); got != "marker" {
+		t.Errorf("%s was published", got)
+	}
+}
+
+func TestPubSendsPairsExactly(t *testing.T) {
+	t.Setenv("ESPALIER_URL", serve(t))
+	subscriber := start(t, "sub", "--count", "1", "--topic", "/quotes/*", "price>100", "symbol=ACME")
+	subscriber.out.await(t, "ready")
+	run(t, "pub", "--topic", "/quotes/a", "symbol=ACME", "price=99")
+	run(t, "pub", "--topic", "/other/a", "symbol=ACME", "price=101")
+	wantIn(t, run(t, "pub", "--format", "text", "--topic", "/quotes/a", "symbol=ACME", "price=9007199254740993", "code=007", "note= a\nb"), "published 1 event\n")
+	wantIn(t, subscriber.exits(0).out.String(), `"@topic":"/quotes/a"`, `"price":9007199254740993,"code":"007","note":" a\nb"`)
+}
+
+func TestPubKeepsCellsUntyped(t *testing.T) {
+	url := serve(t)
+	subscriber := subscribe(t, url, "--count", "1", write(t, "s.xml", `<filter><GT name="price" type="int" value="100"/></filter>`))
+	run(t, "pub", "--url", url, write(t, "quotes.csv", "@id;price\r\na;99,5\r\nb;100,5\r\n"))
+	if got := idsIn(t, subscriber.exits(0).out.String()); got != "b" {
+		t.Errorf("selected %s, want b", got)
+	}
+}
+
+func TestPubOfBadInputPublishesNothing(t *testing.T) {
+	const good = `{"@topic":"/quotes","price":1.5}` + "\n"
+	url := serve(t, "--config", write(t, "typed.xml", typedQuotes))
+	for name, c := range map[string]struct {
+		args       []string
+		pipe, want string
+	}{
+		"a fault after many batches": {args: []string{"--batch", "100", write(t, "long.jsonl", strings.Repeat(good, 5000)+`{"price":}`)}, want: "long.jsonl:5001:10: "},
+		"a fault in the second file": {args: []string{write(t, "a.json", good), write(t, "b.xml", "<event>")}, want: "b.xml:1:"},
+		"a missing file":             {args: []string{write(t, "a.json", good), "logs/day=5/b.json"}, want: "cannot read logs/day=5/b.json"},
+		"a short pipe":               {args: []string{"-"}, pipe: good + "{oops}\n", want: "<stdin>:2:2: "},
+		"an event that is refused":   {args: []string{write(t, "c.jsonl", good+`{"@topic":"/quotes","price":"dear"}`+"\n"+good)}, want: "c.jsonl:2:1: "},
+		"an event that is too large": {args: []string{write(t, "d.jsonl", good+`{"a":"`+strings.Repeat("x", 3<<20)+`"}`)}, want: "with --config"},
+		"a queue and no postbox":     {args: []string{"--to", "billing", write(t, "a.json", good)}, want: "a.json:1:1: "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			subscriber := subscribe(t, url, "--count", "1")
+			failed := surroundings{in: strings.NewReader(c.pipe)}.start(t, append([]string{"pub", "--url", url}, c.args...)...).exits(1)
+			wantIn(t, failed.err.String(), c.want)
+			wantNothingPublished(t, url, subscriber)
+		})
+	}
+}
+
+func TestPubSaysHowFarItCame(t *testing.T) {
+	url := serve(t, "--config", write(t, "typed.xml", typedQuotes))
+	file := write(t, "q.jsonl", strings.Repeat(`{"@topic":"/quotes","price":1.5}`+"\n", 5)+`{"@topic":"/quotes","price":"dear"}`)
+	wantIn(t, start(t, "pub", "--url", url, "--batch", "2", file).exits(1).err.String(), "q.jsonl:6:1: ", "published 4 events, up to line 4 of ")
+}
+
+func TestPubKeepsOrderAcrossBatches(t *testing.T) {
+	const count = 3000
+	var events strings.Builder
+	var want []string
+	for i := range count {
+		fmt.Fprintf(&events, `{"@id":"e%d"}`+"\n", i)
+		want = append(want, fmt.Sprint("e", i))
+	}
+	url := serve(t)
+	subscriber := subscribe(t, url, "--count", fmt.Sprint(count))
+	wantIn(t, run(t, "pub", "--url", url, "--batch", "700", write(t, "many.jsonl", events.String())), `{"accepted":3000}`)
+	if got := idsIn(t, subscriber.exits(0).out.String()); got != strings.Join(want, " ") {
+		t.Errorf("got %.200s…", got)
+	}
+}
+
+func TestPubSendsAPipeAsItComes(t *testing.T) {
+	url := serve(t)
+	subscriber := subscribe(t, url)
+	in, pipe := io.Pipe()
+	publisher := surroundings{in: in}.start(t, "pub", "--url", url, "-")
+	for _, id := range []string{"first", "second"} {
+		fmt.Fprintf(pipe, `{"@id":%q}`+"\n", id)
+		subscriber.out.await(t, id)
+	}
+	pipe.Close()
+	wantIn(t, publisher.exits(0).out.String(), `{"accepted":2}`)
+}
+
+func TestPubPacesByTheRecordedIntervals(t *testing.T) {
+	url, clock := serve(t), coretest.NewClock(time.Unix(0, 0))
+	subscriber := subscribe(t, url)
+	publisher := surroundings{clock: clock}.start(t, "pub", "--url", url, "--pace", "--speed", "2", "--time-from", "at", "--time-format", "s",
+		write(t, "a.csv", "@id,at\na,1767600000\nc,1767600060\n"), write(t, "b.csv", "@id,at\nb,1767600010\n"))
+	for i, step := range []struct {
+		wait time.Duration
+		id   string
+	}{{5 * time.Second, "b"}, {25 * time.Second, "c"}} {
+		clock.AwaitAlarms(1)
+		clock.Advance(step.wait - time.Nanosecond)
+		run(t, "pub", "--url", url, fmt.Sprint("@id=marker", i))
+		clock.Advance(time.Nanosecond)
+		subscriber.out.await(t, `"@id":"`+step.id+`".*\n`)
+	}
+	publisher.exits(0)
+	if got, want := idsIn(t, subscriber.out.String()), "a marker0 b marker1 c"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	wantIn(t, subscriber.out.String(), `"@time":"2026-01-05T08:00:10Z"`)
+}
+
+func TestPubWarnsWhenThereIsNothingToPaceBy(t *testing.T) {
+	c := start(t, "pub", "--url", serve(t), "--pace", write(t, "a.csv", "at,n\n5,1\n6,2\n")).exits(0)
+	wantIn(t, c.err.String(), "a.csv:2:1: warning: this event has no time to pace by")
+	wantIn(t, c.out.String(), `{"accepted":2}`)
+}
+
+func TestClientsSayWhenNothingListens(t *testing.T) {
+	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	socket.Close()
+	for _, name := range []string{"pub", "sub"} {
+		c := start(t, name, "--url", "http://user:hidden@"+socket.Addr().String(), "a=1").exits(1)
+		if wantIn(t, c.err.String(), "cannot connect to http://"+socket.Addr().String(), "espalier serve"); strings.Contains(c.err.String(), "hidden") {
+			t.Errorf("the password is in %s", c.err)
+		}
+	}
+}
