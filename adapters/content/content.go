@@ -28,7 +28,7 @@ type index struct {
 	root       node
 	vocabulary vocabulary
 	reading    reading
-	// long holds the demands of leaves with many values, which would be slow to work out again at each split.
+	// long holds the demands of leaves with many or long values, which would be slow to work out again at each split.
 	long map[*core.Leaf][]demand
 }
 
@@ -37,20 +37,31 @@ func newIndex() *index {
 }
 
 func (x *index) demandsOf(leaf *core.Leaf) []demand {
-	if demands, isLong := x.long[leaf]; isLong {
+	if demands, kept := x.long[leaf]; kept {
 		return demands
 	}
 	return x.vocabulary.translate(leaf.Constraints())
 }
 
+func isLong(leaf *core.Leaf) bool {
+	const bytesPerValue, longestShort = 64, 4096
+	size := 0
+	for _, c := range leaf.Constraints() {
+		size += len(c.Name) + bytesPerValue
+		for _, v := range c.Values {
+			size += len(v.String()) + bytesPerValue
+		}
+	}
+	return size > longestShort
+}
+
 func (x *index) Add(leaf *core.Leaf) {
-	const mostRecomputed = 32
 	demands := x.demandsOf(leaf)
+	if isLong(leaf) {
+		x.long[leaf] = demands
+	}
 	for i := range demands {
 		demands[i].retain()
-		if len(demands[i].tokens) > mostRecomputed {
-			x.long[leaf] = demands
-		}
 	}
 	x.insert(&x.root, leaf, demands, 0)
 }
