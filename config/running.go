@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -18,6 +19,9 @@ type Options struct {
 	// Override, if set, changes each document before it is read, at the start and at every change. A tag
 	// that it adds is left out if the document has the same one already.
 	Override func(architecture *core.Element)
+	// Saved, if set, is the file that [Running.Save] writes. At the start and at each reload it runs instead
+	// of the document that is given, unless that has changed since.
+	Saved string
 }
 
 // Running is a broker and the configuration that it runs. It is the broker's [core.Reconfigurer], and is
@@ -25,6 +29,8 @@ type Options struct {
 type Running struct {
 	known    core.Registry
 	override func(*core.Element)
+	saved    string
+	log      *slog.Logger
 	broker   *core.Broker
 	turn     chan struct{} // holds a token during the start and each change
 	current  atomic.Pointer[version]
@@ -33,10 +39,16 @@ type Running struct {
 
 // version is a configuration that is or was in force. It never changes.
 type version struct {
-	file         string // the last one that was loaded
+	base         source // the last one that was given to Start or Reload
 	architecture *core.Element
 	shown        []byte
 	secrets      vault
+}
+
+// source is a document as it was given.
+type source struct {
+	name string
+	text []byte
 }
 
 // changeTimeout bounds the starting and stopping of components in one change.
@@ -44,12 +56,16 @@ const changeTimeout = 30 * time.Second
 
 // Start checks a configuration as [Parse] does and runs it. Closing the broker ends it.
 func Start(ctx context.Context, name string, text []byte, known core.Registry, options Options) (*Running, error) {
-	architecture, err := document(name, text)
+	r := &Running{
+		known: known, override: options.Override, saved: options.Saved,
+		log: cmp.Or(options.Logger, slog.Default()), turn: make(chan struct{}, 1),
+	}
+	base := source{name, slices.Clone(text)}
+	architecture, err := r.startup(base)
 	if err != nil {
 		return nil, err
 	}
-	r := &Running{known: known, override: options.Override, turn: make(chan struct{}, 1)}
-	reading, first := r.prepare(name, architecture, newVault(known))
+	reading, first := r.prepare(base, architecture, newVault(known))
 	r.current.Store(first) // a listener may serve before core.Start returns
 	r.turn <- struct{}{}
 	defer func() { <-r.turn }()
@@ -69,27 +85,40 @@ func (r *Running) Broker() *core.Broker { return r.broker }
 // that is sent back with those masks keeps the secrets.
 func (r *Running) Configuration() []byte { return slices.Clone(r.current.Load().shown) }
 
+// Mask returns a copy of any document, such as a subscription, with a mask for each secret.
+func (r *Running) Mask(root *core.Element) *core.Element {
+	masked, _ := r.current.Load().secrets.mask(root)
+	return masked
+}
+
 // Reload runs the configuration in a file, or changes nothing and says why.
 func (r *Running) Reload(ctx context.Context, name string, text []byte) error {
-	architecture, err := document(name, text)
-	if err != nil {
-		return err
-	}
-	return r.change(ctx, func(*version) (string, *core.Element, error) { return name, architecture, nil })
+	base := source{name, slices.Clone(text)}
+	return r.change(ctx, func(*version) (source, *core.Element, error) {
+		architecture, err := r.startup(base)
+		return base, architecture, err
+	})
 }
 
-func (r *Running) prepare(file string, architecture *core.Element, secrets vault) (*reading, *version) {
+func (r *Running) prepare(base source, architecture *core.Element, secrets vault) (*reading, *version) {
 	reading := read(architecture, r.known, secrets, r.override)
 	masked, secrets := secrets.mask(architecture)
-	return reading, &version{file, architecture, append(parser.AppendIndented(nil, masked), '\n'), secrets}
+	return reading, &version{base, architecture, append(parser.AppendIndented(nil, masked), '\n'), secrets}
 }
 
-// change puts in force the document that edit makes from the running one.
+// editor makes the next document from the running one.
+type editor func(*version) (base source, architecture *core.Element, err error)
+
+func (r *Running) change(ctx context.Context, edit editor) error {
+	return r.inTurn(ctx, func(ctx context.Context) error { return r.apply(ctx, edit) })
+}
+
+// inTurn does work that must not overlap with a change.
 //
 // The request that asks for a change may be served by a component that the change stops, or that a closing
 // broker waits for. So a change that has begun outlives the request's context, and the caller does not wait
 // for a broker that is closing.
-func (r *Running) change(ctx context.Context, edit func(*version) (file string, architecture *core.Element, err error)) error {
+func (r *Running) inTurn(ctx context.Context, work func(context.Context) error) error {
 	select {
 	case r.turn <- struct{}{}:
 	case <-ctx.Done():
@@ -100,7 +129,7 @@ func (r *Running) change(ctx context.Context, edit func(*version) (file string, 
 		defer func() { <-r.turn }()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 		defer cancel()
-		done <- r.apply(ctx, edit)
+		done <- work(ctx)
 	}()
 	select {
 	case err := <-done:
@@ -110,13 +139,13 @@ func (r *Running) change(ctx context.Context, edit func(*version) (file string, 
 	}
 }
 
-func (r *Running) apply(ctx context.Context, edit func(*version) (string, *core.Element, error)) error {
+func (r *Running) apply(ctx context.Context, edit editor) error {
 	old := r.current.Load()
-	file, architecture, err := edit(old)
+	base, architecture, err := edit(old)
 	if err != nil {
 		return err
 	}
-	reading, next := r.prepare(file, architecture, old.secrets)
+	reading, next := r.prepare(base, architecture, old.secrets)
 	if err := reading.run(func(plan core.Plan) error { return r.broker.Apply(ctx, plan) }); err != nil {
 		return err
 	}

@@ -20,6 +20,21 @@ func (r *Running) Reconfigure(ctx context.Context, text []byte) error {
 	return r.Replace(ctx, architecture)
 }
 
+// Check reports what [Parse] would of a document that came from a client, whose masks it knows. Reconfigure
+// may yet refuse it, for a component that is in use, is fixed or does not start.
+func (r *Running) Check(text []byte) error {
+	current := r.current.Load()
+	name := current.base.beside("(upload)")
+	architecture, err := document(name, text)
+	if err == nil {
+		err = read(architecture, r.known, current.secrets, r.override).run(core.Plan.Check)
+	}
+	return withoutFile(err, name)
+}
+
+// beside returns a name in the document's folder, from which components find their files.
+func (s source) beside(name string) string { return filepath.Join(filepath.Dir(s.name), name) }
+
 // Replace is Reconfigure for an <architecture> that has been read already, as part of a message.
 func (r *Running) Replace(ctx context.Context, architecture *core.Element) error {
 	if err := checkRoot(architecture); err != nil {
@@ -34,15 +49,15 @@ type adopter func(*core.Element) *core.Element
 // upload gives what the client sent the name of a file that does not exist, beside the configuration file.
 // Components then resolve paths as they do for the file, and later messages do not blame the file's lines.
 func (r *Running) upload(ctx context.Context, edit func(*version, adopter) (*core.Element, error)) error {
-	name := filepath.Join(filepath.Dir(r.current.Load().file), fmt.Sprintf("(upload %d)", r.uploads.Add(1)))
+	name := r.current.Load().base.beside(fmt.Sprintf("(upload %d)", r.uploads.Add(1)))
 	adopt := func(e *core.Element) *core.Element {
 		e = clone(e)
 		walkPositions(e, func(p *core.Position) { p.File = name })
 		return e
 	}
-	err := r.change(ctx, func(old *version) (string, *core.Element, error) {
+	err := r.change(ctx, func(old *version) (source, *core.Element, error) {
 		architecture, err := edit(old, adopt)
-		return old.file, architecture, err
+		return old.base, architecture, err
 	})
 	if err == nil {
 		r.broker.Logger().Info("a client changed the configuration", "document", filepath.Base(name))
