@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +26,7 @@ func serviceURL(flag string) string {
 
 func (a *app) dial(ctx context.Context, url string) (*espalier.Client, error) {
 	client, err := espalier.Dialer{Logger: a.logger(slog.LevelInfo)}.Dial(ctx, serviceURL(url))
-	if errors.Is(err, syscall.ECONNREFUSED) {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		err = fmt.Errorf("%w; start a service with 'espalier serve', or name another with --url", err)
 	}
 	return client, err

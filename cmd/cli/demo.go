@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +46,7 @@ type demo struct {
 
 func (a *app) demo(ctx context.Context, listen string, count int) (err error) {
 	running, err := a.start(ctx, "", overrides{listen: cmp.Or(listen, defaultAddress)}, slog.LevelWarn)
-	if listen == "" && errors.Is(err, syscall.EADDRINUSE) {
+	if listen == "" && err != nil { // another service may have the usual port
 		running, err = a.start(ctx, "", overrides{listen: "127.0.0.1:0"}, slog.LevelWarn)
 	}
 	if err != nil {

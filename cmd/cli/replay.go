@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +32,7 @@ type replay struct {
 	inputs       []input
 	options      timeline.Options
 	runOn        bool
-	timed        bool // the subscription depends on time, and nobody has been warned of events without one
+	doubts       *doubts
 	out          *printer
 	progress     *progress
 
@@ -42,6 +41,7 @@ type replay struct {
 
 	at           core.Position // of the event that is being published
 	events       int
+	notified     bool
 	gap, skipped timeline.Late // since the last event, and in all
 }
 
@@ -65,10 +65,13 @@ func (a *app) newReplay(ctx context.Context, flags *replayFlags, args []string) 
 	if err != nil {
 		return nil, err
 	}
-	if r.subscription, err = r.engine.Subscribe(source, func(n core.Notification) { r.notify(n) }); err != nil {
+	if r.subscription, err = r.engine.Subscribe(source, func(n core.Notification) {
+		r.notified = true
+		r.notify(n)
+	}); err != nil {
 		return nil, err
 	}
-	r.timed = givesDuration(source.Root, broker.Components())
+	r.doubts = newDoubts(source.Root, broker.Components())
 	if r.inputs, err = a.inputs(args[1:]); err != nil {
 		return nil, err
 	}
@@ -90,7 +93,11 @@ func (r *replay) run(ctx context.Context) error {
 		err = written
 	}
 	r.progress.erase()
-	r.warnOfLate(r.skipped)
+	if r.warnOfLate(r.skipped); err == nil && !r.notified {
+		for _, warning := range r.doubts.whyNothing() {
+			r.warn(core.Position{}, warning)
+		}
+	}
 	return err
 }
 
@@ -124,9 +131,9 @@ func (r *replay) take(item *timeline.Item) error {
 	case item.Event == nil:
 		r.interject(item.At, item.Warning)
 		return nil
-	case r.timed && item.Event.Time.IsZero():
-		r.timed = false
-		r.interject(item.At, "the subscription depends on time, and this event has none; name the attribute that holds it with --time-from")
+	}
+	if warning := r.doubts.about(item.Event); warning != "" {
+		r.interject(item.At, warning)
 	}
 	r.noticeGap()
 	r.at = item.At
@@ -150,19 +157,4 @@ func (r *replay) noticeGap() {
 		r.skipped.Add(r.gap)
 		r.gap = timeline.Late{}
 	}
-}
-
-// givesDuration reports whether any tag of a subscription has a parameter that is declared as a duration.
-func givesDuration(e *core.Element, components []core.Component) bool {
-	for _, c := range components {
-		if d := c.Declaration(); d.Kind.OwnsTag() && e.Is(d.Name) {
-			for _, p := range d.Params {
-				spec := p.Spec()
-				if _, given := e.Attr(spec.Name); spec.Type == core.ParamDuration && (given || e.Child(spec.Name) != nil) {
-					return true
-				}
-			}
-		}
-	}
-	return slices.ContainsFunc(e.Children, func(child *core.Element) bool { return givesDuration(child, components) })
 }

@@ -78,7 +78,7 @@ func (l *live) get(path, accept string) reply {
 	l.must(err)
 	request.Header.Set("Accept", accept)
 	request.Close = true
-	response, err := (&http.Client{Timeout: time.Minute}).Do(request) //nolint:bodyclose // closed in the clean-up
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
 	l.must(err)
 	l.Cleanup(func() { response.Body.Close() })
 	return reply{l.T, bufio.NewReader(response.Body), response.Body, response.StatusCode}

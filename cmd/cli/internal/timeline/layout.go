@@ -38,3 +38,26 @@ func goLayout(format string) (string, error) {
 	}
 	return layout.String(), nil
 }
+
+var (
+	commonDates = []string{"%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%b %e", "%d/%b/%Y:"}
+	commonTimes = []string{"", " %H:%M", " %T", " %I:%M %p", " %I:%M:%S %p", "%T %z"}
+)
+
+// fittingLayouts returns the end of a message, with the common layouts that can read a time. They are only
+// offered, because one date does not show whether a file puts the day or the month first.
+func fittingLayouts(text string) string {
+	var fitting []string
+	for _, date := range commonDates {
+		for _, clock := range commonTimes {
+			layout, _ := goLayout(date + clock) // all of them are valid
+			if _, err := time.Parse(layout, text); err == nil {
+				fitting = append(fitting, "'"+date+clock+"'")
+			}
+		}
+	}
+	if len(fitting) == 0 {
+		return ""
+	}
+	return " " + strings.Join(fitting, " or ")
+}

@@ -63,8 +63,8 @@ func (t *Times) of(e *core.Event, expected time.Time) (when time.Time, doubt str
 }
 
 func (t *Times) unreadable(text, wanted string) error {
-	return core.Errorf(core.CodeBadValue, "the time %s in %s is not %s; say how to read it with --time-format",
-		core.Quote(text), core.Quote(t.attribute), wanted)
+	return core.Errorf(core.CodeBadValue, "the time %s in %s is not %s; say how to read it with --time-format%s",
+		core.Quote(text), core.Quote(t.attribute), wanted, fittingLayouts(text))
 }
 
 // numberOf returns an int, or else the digits of a number, so that a fraction is read exactly.

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// doubts watches a replay for the usual reasons why a subscription silently selects nothing from a file.
+type doubts struct {
+	timed   bool     // the subscription gives a duration, and no event has lacked a time yet
+	unseen  []string // attributes that it names, and that no event has had yet
+	derived []string // names that it gives to results of its own
+	first   *core.Event
+}
+
+func newDoubts(subscription *core.Element, components []core.Component) *doubts {
+	d := new(doubts)
+	d.read(subscription, components)
+	d.unseen = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(d.unseen))), func(name string) bool {
+		return name == "" || name == "*" || core.MayNameEnvelope(name) || slices.Contains(d.derived, name)
+	})
+	return d
+}
+
+// read goes by the parameters that tags declare, where name and by stand for attributes, as they do in traces.
+func (d *doubts) read(e *core.Element, components []core.Component) {
+	if as, ok := e.Attr("as"); ok {
+		d.derived = append(d.derived, as)
+	}
+	for _, c := range components {
+		if declared := c.Declaration(); declared.Kind.OwnsTag() && e.Is(declared.Name) {
+			d.readParameters(e, declared.Params)
+		}
+	}
+	for _, child := range e.Children {
+		d.read(child, components)
+	}
+}
+
+func (d *doubts) readParameters(e *core.Element, params core.Params) {
+	for _, p := range params {
+		spec := p.Spec()
+		value, given := e.Attr(spec.Name)
+		if child := e.Child(spec.Name); child != nil {
+			value, given = child.Text, true
+		} else if spec.FromText && !given {
+			value, given = e.Text, true
+		}
+		switch {
+		case !given:
+		case spec.Type == core.ParamPart:
+			for _, part := range e.Children {
+				if part.Is(spec.Name) {
+					d.readParameters(part, spec.Params)
+				}
+			}
+		case spec.Type == core.ParamDuration:
+			d.timed = true
+		case spec.Name == "name":
+			d.unseen = append(d.unseen, strings.TrimSpace(value))
+		case spec.Name == "by":
+			d.unseen = append(d.unseen, strings.Fields(value)...)
+		}
+	}
+}
+
+// about returns a warning of the event, or "".
+func (d *doubts) about(e *core.Event) string {
+	if d.first == nil {
+		d.first = e
+	}
+	if d.unseen = slices.DeleteFunc(d.unseen, e.Has); d.timed && e.Time.IsZero() {
+		d.timed = false
+		return "the subscription depends on time, and this event has none; name the attribute that holds it with --time-from"
+	}
+	return ""
+}
+
+// whyNothing returns the warnings for a replay that ended without a notification.
+func (d *doubts) whyNothing() (warnings []string) {
+	if d.first == nil {
+		return []string{"there are no events in the input"}
+	}
+	var present []string
+	d.first.Walk(func(name string, _ core.Value) { present = append(present, name) })
+	for _, name := range d.unseen {
+		warnings = append(warnings, "nothing was selected, and no event has the attribute "+core.Quote(name)+core.Suggest(name, present))
+	}
+	return warnings
+}
