@@ -59,6 +59,9 @@ func (l *loaded) publish(t testing.TB, count int) time.Duration {
 }
 
 func TestCandidatesFollowTheMatches(t *testing.T) {
+	if testing.Short() {
+		t.Skip("makes 40,000 subscriptions")
+	}
 	const subscriptions, events = 5000, 500
 	for _, w := range workloads {
 		d, candidates := content.Dispatcher, 0

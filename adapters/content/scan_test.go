@@ -108,8 +108,12 @@ func (w writer) events(count int) string {
 }
 
 func TestSelectsWhatAScanDoesWhileSubscriptionsComeAndGo(t *testing.T) {
-	const seeds, rounds, changes, events = 4, 20, 80, 25
-	for seed := range uint64(seeds) {
+	const rounds, changes, events = 20, 80, 25
+	seeds := uint64(4)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		w, selected, offered := writer{rand.New(rand.NewPCG(seed, 0))}, 0, 0
 		sessions := []*core.Session{leaftest.Start(t, leaftest.Plan(plainScan, topic.Topic, require.Require))}
 		for _, dispatchers := range leaftest.Dispatchers {

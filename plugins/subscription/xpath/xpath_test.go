@@ -67,7 +67,7 @@ func TestRefusalsNameThePlace(t *testing.T) {
 		`/order[1`:                       `expected "]", but it ends`,
 		`/é = 'x`:                        "at character 6 of the XPath expression: this string has no closing quote",
 		`contain(a, 'b')`:                `unknown function "contain"; did you mean "contains"?`,
-		`decendant::a`:                   `did you mean "descendant"?`,
+		`descend::a`:                     `did you mean "descendant"?`,
 		`contains(a)`:                    "contains() has too few arguments: it takes at least 2",
 		`not(a, b)`:                      "not() has too many arguments: it takes at most 1",
 		`count('a')`:                     "at character 7 of the XPath expression: count() needs nodes",
@@ -81,6 +81,9 @@ func TestRefusalsNameThePlace(t *testing.T) {
 }
 
 func TestCostlyExpressionsEndOnlyTheirSubscription(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the bodies are large")
+	}
 	plan := leaftest.Plan(XPath)
 	plan.Limits.Evaluation = 20 * time.Millisecond
 	wide := "<r>" + strings.Repeat("<a>1</a>", 30_000) + "</r>"
