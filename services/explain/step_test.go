@@ -74,7 +74,7 @@ func read(t *testing.T, lines string) (events []*core.Event) {
 	}
 }
 
-func TestTextOfTheLastStep(t *testing.T) {
+func TestText(t *testing.T) {
 	for name, c := range map[string]struct{ subscription, events, want string }{
 		"the clause that failed, and what it saw": {
 			`<filter><topic>/q</topic><GT name="price" value="100"/><EQ name="tags" value="c"/><ABSENT name="test"/><ANY name="total"/></filter>`,
@@ -92,13 +92,24 @@ func TestTextOfTheLastStep(t *testing.T) {
 ├─ ✓ require name="host": saw "x"
 ├─ ↑ emits a c
 └─ … "y": {first=[b] tries=1}; 3s left`},
+		"an operator that refuses one result and emits another": {
+			`<window size="1s" by="k"><require>k</require><count as="n"/><having><GT name="n" value="1"/></having></window>`,
+			`{"@time":0,"k":"a"} {"k":"b"} {"k":"b"} {"@time":1000}`, `
+✓ window size="1s" by="k"
+├─ · require
+├─ ✗ GT name="n" value="1": saw 1
+├─ ✓ GT name="n" value="1": saw 2
+└─ ↑ emits `},
 		"a value that looks like a reference": {
 			`<then><filter as="a"/><filter><EQ name=' ref="a.x"' ref="a.n"/></filter></then>`,
 			`{"@id":"a","n":1,"x":2} {"@id":"b"}`, "└─ ✗ for the run a, where a.n is 1\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			steps := stepsOf(t, c.subscription, read(t, c.events)...)
-			if got := string(steps[len(steps)-1].AppendText(nil, false)); !strings.Contains(got, c.want) {
+			var text []byte
+			for _, step := range stepsOf(t, c.subscription, read(t, c.events)...) {
+				text = append(step.AppendText(text, false), '\n')
+			}
+			if got := string(text); !strings.Contains(got, c.want) {
 				t.Errorf("got\n%s\nwant%s", got, c.want)
 			}
 		})

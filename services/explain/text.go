@@ -58,20 +58,23 @@ func (b branch) append(dst []byte, lead, indent string, color bool) []byte {
 
 func (s Step) nodeBranch(n nodeView, number string) branch {
 	b := branch{mark: marks[n.Verdict], text: number + string(n.Label)}
-	for _, c := range n.Conditions {
-		b.under = append(b.under, s.conditionBranch(c))
+	judged := s.Event
+	for i, child := range n.Children {
+		childNumber := ""
+		if len(n.Children) > 1 {
+			childNumber = fmt.Sprintf("%d. ", i+1) // operators speak of their children by number
+		}
+		b.under = append(b.under, s.nodeBranch(child, childNumber))
+		judged = nil // an operator's own conditions judge its results
 	}
-	if len(n.Conditions) == 1 && strings.HasPrefix(string(n.Conditions[0].Label), string(n.Label)+" ") {
+	for _, c := range n.Conditions {
+		b.under = append(b.under, conditionBranch(c, judged))
+	}
+	if len(b.under) == 1 && len(n.Conditions) == 1 && strings.HasPrefix(string(n.Conditions[0].Label), string(n.Label)+" ") {
 		b.text, b.under = number+b.under[0].text, b.under[0].under // a predicate that stands alone is its own leaf
 	}
 	if n.As != "" {
 		b.text += " (as " + core.Quote(string(n.As)) + ")"
-	}
-	for i, child := range n.Children {
-		if number = ""; len(n.Children) > 1 {
-			number = fmt.Sprintf("%d. ", i+1) // operators speak of their children by number
-		}
-		b.under = append(b.under, s.nodeBranch(child, number))
 	}
 	if !s.emitsOnlyTheEvent(n) {
 		for _, m := range n.Emitted {
@@ -97,7 +100,7 @@ func (b *branch) addRest(m mark, count int) {
 	}
 }
 
-func (s Step) conditionBranch(c conditionView) branch {
+func conditionBranch(c conditionView, judged *core.Event) branch {
 	b := branch{mark: marks[c.Verdict], text: string(c.Label)}
 	var saw []string
 	for _, v := range c.Saw {
@@ -107,7 +110,7 @@ func (s Step) conditionBranch(c conditionView) branch {
 	case len(saw) > 0:
 		b.text += ": saw " + strings.Join(saw, ", ")
 	case c.Attribute != "":
-		b.text += ": the event has no " + core.Quote(string(c.Attribute)) + lookalike(s.Event, string(c.Attribute))
+		b.text += ": the event has no " + core.Quote(string(c.Attribute)) + lookalike(judged, string(c.Attribute))
 	}
 	if c.Verdict == untested {
 		b.text += "; not tested for any run"

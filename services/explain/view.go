@@ -141,8 +141,10 @@ func viewNode(n core.NodeTrace) nodeView {
 	}
 	for _, c := range n.Conditions {
 		condition := viewCondition(c)
-		// A leaf emits before its references are tested, so those can still overrule it.
-		if condition.Verdict != held && view.Verdict != failed {
+		// A leaf emits before its references are tested, so those can still overrule it. An operator may have
+		// refused one result and emitted another.
+		overrules := len(n.Children) == 0 || len(n.Emitted) == 0
+		if overrules && condition.Verdict != held && view.Verdict != failed {
 			view.Verdict = condition.Verdict
 		}
 		view.Conditions = append(view.Conditions, condition)

@@ -19,7 +19,10 @@ parameter ` + "`b`" + ` of the child ` + "`a`" + `.
 // Markdown returns the reference page of the entries.
 func Markdown(entries []Entry) string {
 	var index, sections strings.Builder
-	anchors := map[string]int{}
+	namesakes := map[string]int{}
+	for _, e := range entries {
+		namesakes[strings.ToLower(e.Name)]++
+	}
 	for i, e := range entries {
 		separator := ", "
 		if i == 0 || entries[i-1].Kind != e.Kind {
@@ -27,19 +30,19 @@ func Markdown(entries []Entry) string {
 			fmt.Fprintf(&sections, "\n## %s\n", title)
 			separator = "\n- " + title + ": "
 		}
-		anchor := strings.ToLower(e.Name)
-		if anchors[anchor]++; anchors[anchor] > 1 { // as renderers number the headings that repeat
-			anchor = fmt.Sprintf("%s-%d", anchor, anchors[anchor]-1)
+		heading, anchor := e.Name, strings.ToLower(e.Name)
+		if namesakes[anchor] > 1 {
+			heading, anchor = fmt.Sprintf("%s (%s)", e.Name, e.Kind), anchor+"-"+string(e.Kind)
 		}
 		fmt.Fprintf(&index, "%s[%s](#%s)", separator, e.Name, anchor)
-		sections.WriteString(e.markdown())
+		sections.WriteString(e.markdown(heading))
 	}
 	return strings.TrimSpace(preface + index.String() + "\n" + sections.String())
 }
 
-func (e Entry) markdown() string {
+func (e Entry) markdown(heading string) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n### %s\n\n%s\n", e.Name, prose(e.Doc+" "+e.remarks()))
+	fmt.Fprintf(&text, "\n### %s\n\n%s\n", heading, prose(e.Doc+" "+e.remarks()))
 	if len(e.Params) > 0 {
 		text.WriteString("\n| Parameter | Takes | Meaning |\n|---|---|---|\n")
 	}
