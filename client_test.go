@@ -211,7 +211,7 @@ func TestClosingEndsReadsAndFreesTheName(t *testing.T) {
 		expectCode(t, client.Close(), "")
 		service.AwaitSubscriptions(t, 0)
 		_, readErr := s.Next(ctx)
-		_, publishErr := client.Publish(ctx, numbered(0, 0))
+		publishErr := client.Submit(ctx, numbered(0, 0))
 		if s.ID() != "mine" || !errors.Is(readErr, core.ErrClosed) || !errors.Is(publishErr, core.ErrClosed) {
 			t.Errorf("%s: got %v and %v", s.ID(), readErr, publishErr)
 		}

@@ -43,6 +43,9 @@ func (e *embedded) Submit(ctx context.Context, events []*core.Event, report clie
 		return nil
 	}
 	result, err := receipt.Wait(ctx)
+	if err == core.ErrClosed { //nolint:errorlint // bare, it means that nothing was taken
+		return err
+	}
 	report(len(events), result, err)
 	return nil
 }

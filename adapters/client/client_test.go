@@ -109,6 +109,7 @@ func TestSubmitWaitsOnceAWindowIsUnansweredAndCloseReportsEach(t *testing.T) {
 	const size = 100_000
 	conn, submitted, failed := dialFaulty(t, 60_000, nil, io.Discard), 0, 0
 	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	for ; submitted < 100; submitted++ {
 		if conn.Submit(impatient{ctx, cancel}, []*core.Event{servetest.Numbered(0, size)}, func(_ int, _ core.Result, err error) {
 			if errors.Is(err, core.ErrClosed) {

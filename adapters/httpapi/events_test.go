@@ -68,6 +68,7 @@ func TestMessagesAreAnsweredInXML(t *testing.T) {
 	stream.next(`<notifications><ready subscription="s1"/>`)
 
 	post(`<message><protocol><echo text="&lt;"/></protocol></message>`).is(200, `<message><protocol><echoed text="&lt;"/></protocol></message>`)
+	post(`<echo text="bare"/>`).is(200, `<message><protocol><echoed text="bare"/>`)
 	post("<message><publish><event><n>"+strings.Repeat("x", 2000)+"</n></event></publish></message>").is(200, `<published accepted="1"/>`)
 	stream.next("<notification ", "xxx")
 	post(`<message><protocol><echo text="`+strings.Repeat("x", 2000)+`"/></protocol></message>`).is(413, "limits subscription")

@@ -40,11 +40,9 @@ func handleMessage(w http.ResponseWriter, r *http.Request, session *core.Session
 	case content.Is("publish"), content.Is("events"), content.Is("event"):
 		return publishMessage(w, r, session, text, nil)
 	case content.Is("protocol"):
-		answers, err := session.Send(r.Context(), content)
-		if err == nil {
-			web.Reply(w, web.XML, message(answers))
-		}
-		return err
+		return protocolMessage(w, r, session, content)
+	case onlyProtocolOwns(session.Broker(), content):
+		return protocolMessage(w, r, session, core.NewElement("protocol").Add(content))
 	}
 	source, err := parser.Source(content)
 	if err != nil {
@@ -52,6 +50,26 @@ func handleMessage(w http.ResponseWriter, r *http.Request, session *core.Session
 	}
 	source.Text = text
 	return subscribeMessage(w, r, session, source)
+}
+
+// onlyProtocolOwns tells a bare protocol tag from a bare subscription.
+func onlyProtocolOwns(broker *core.Broker, tag *core.Element) (owns bool) {
+	for _, c := range broker.Components() {
+		if d := c.Declaration(); d.Kind.OwnsTag() && d.Kind != core.KindPolicy && tag.Is(d.Name) {
+			if owns = d.Kind == core.KindProtocol; !owns {
+				break
+			}
+		}
+	}
+	return owns
+}
+
+func protocolMessage(w http.ResponseWriter, r *http.Request, session *core.Session, protocol *core.Element) error {
+	answers, err := session.Send(r.Context(), protocol)
+	if err == nil {
+		web.Reply(w, web.XML, message(answers))
+	}
+	return err
 }
 
 // publishMessage returns ifNoEvents, if that is given, when the message turns out to be of another kind.
