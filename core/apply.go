@@ -34,6 +34,7 @@ func (b *Broker) Apply(ctx context.Context, plan Plan) error {
 	if err := b.startAndSwap(ctx, next, fresh, standing); err != nil {
 		return errors.Join(err, stopAll(context.WithoutCancel(ctx), fresh))
 	}
+	b.log.Debug("configuration in force", "generation", next.number)
 	for _, in := range fresh {
 		in.launch(b.log)
 	}

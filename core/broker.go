@@ -24,6 +24,7 @@ type Broker struct {
 	engine
 	current      atomic.Pointer[generation]
 	reconfigurer Reconfigurer
+	logWatchers  logWatchers
 	changing     sync.Mutex // held by Apply and Close
 	standing     map[string]*Subscription
 }
@@ -40,7 +41,7 @@ func Start(ctx context.Context, plan Plan, options Options) (*Broker, error) {
 func newBroker(options Options) *Broker {
 	b := &Broker{reconfigurer: options.Reconfigurer}
 	b.clock = cmp.Or[Clock](options.Clock, systemClock{})
-	b.log = cmp.Or(options.Logger, slog.Default())
+	b.log = slog.New(watchedHandler{given: cmp.Or(options.Logger, slog.Default()).Handler(), watchers: &b.logWatchers})
 	b.node = strings.ToLower(rand.Text()[:12])
 	b.gen = &generation{limits: DefaultLimits()}
 	b.subscriptions = map[string]*Subscription{}

@@ -140,6 +140,7 @@ func (en *engine) attach(t *tree) {
 		s.id = "s" + strconv.FormatUint(en.serial, 10)
 	}
 	en.subscriptions[s.id] = s
+	s.logLife("subscribed")
 	s.onStop, t.onRelease = append(t.onRelease, s.onStop...), nil
 	en.gen.place(s.leaves)
 	en.startTimers(s)
@@ -164,6 +165,7 @@ func (en *engine) end(s *Subscription, err error) {
 	}
 	s.ended, s.ready = true, nil
 	delete(en.subscriptions, s.id)
+	s.logLife("unsubscribed")
 	en.gen.unplace(s.leaves)
 	if s.store != nil {
 		s.store.clear(&en.timers)

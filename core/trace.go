@@ -62,6 +62,13 @@ type tracer struct {
 	fired    bool
 }
 
+func newTracer() *tracer {
+	return &tracer{
+		emitted: map[*node][]Match{}, tried: map[*deferredTest][]RunTrace{},
+		judged: map[*node][]ConditionTrace{}, used: map[*node][]*entry{},
+	}
+}
+
 func (t *tracer) judge(n *node, condition wording, e *Event, held bool) {
 	if len(t.judged[n]) < mostShown {
 		verdict := condition.trace(e)
@@ -96,10 +103,7 @@ func (s *Subscription) Trace(watch func(Trace)) (stop func()) {
 	en.mu.Lock()
 	defer en.mu.Unlock()
 	if s.tracer == nil {
-		s.tracer = &tracer{
-			emitted: map[*node][]Match{}, tried: map[*deferredTest][]RunTrace{},
-			judged: map[*node][]ConditionTrace{}, used: map[*node][]*entry{},
-		}
+		s.tracer = newTracer()
 		en.traced = append(en.traced, s)
 	}
 	t := s.tracer
@@ -112,6 +116,15 @@ func (s *Subscription) Trace(watch func(Trace)) (stop func()) {
 			s.tracer, en.traced = nil, slices.DeleteFunc(en.traced, func(other *Subscription) bool { return other == s })
 		}
 	}
+}
+
+// Snapshot returns the tree as it stands between two steps: with its state, and with conditions that have judged nothing.
+func (s *Subscription) Snapshot() (snapshot Trace) {
+	en := s.engine
+	en.mu.Lock()
+	defer en.mu.Unlock()
+	en.callBack(func() { snapshot = Trace{At: en.now, Root: s.traceTree(newTracer(), (*Leaf).outline)} })
+	return snapshot
 }
 
 func (en *engine) trace(e *Event) {
@@ -130,34 +143,44 @@ func (en *engine) trace(e *Event) {
 
 func (en *engine) traceStep(s *Subscription, e *Event) {
 	defer en.contain(s.root)
+	root := s.traceTree(s.tracer, func(l *Leaf) []ConditionTrace {
+		if e == nil {
+			return s.tracer.judged[l.node]
+		}
+		return l.trace(e)
+	})
+	s.pauseMeter()
+	for _, watch := range s.tracer.watchers {
+		(*watch)(Trace{en.now, e, root})
+	}
+}
+
+func (s *Subscription) traceTree(step *tracer, conditionsOf func(*Leaf) []ConditionTrace) NodeTrace {
 	states := map[*node]*NodeTrace{}
 	s.root.walk(func(n *node) {
 		states[n] = &NodeTrace{
 			Label: n.label, As: n.as, Line: int(n.line), Column: int(n.column),
-			Conditions: s.tracer.judged[n], Emitted: s.tracer.emitted[n],
+			Conditions: step.judged[n], Emitted: step.emitted[n],
 		}
 	})
 	if s.store != nil {
-		s.traceEntries(states)
+		s.traceEntries(step, states)
 	}
 	s.root.walk(func(n *node) {
 		t := states[n]
-		if n.leaf != nil && e != nil {
-			t.Conditions = n.leaf.trace(e)
+		if n.leaf != nil {
+			t.Conditions = conditionsOf(n.leaf)
 		}
 		if n.parent != nil {
 			states[n.parent].Children = append(states[n.parent].Children, *t)
 		}
 	})
-	s.pauseMeter()
-	for _, watch := range s.tracer.watchers {
-		(*watch)(Trace{en.now, e, *states[s.root]})
-	}
+	return *states[s.root]
 }
 
 // traceEntries fills up what the step used with the oldest entries, and shows them by age.
-func (s *Subscription) traceEntries(states map[*node]*NodeTrace) {
-	t, unfilled := s.tracer, 0
+func (s *Subscription) traceEntries(t *tracer, states map[*node]*NodeTrace) {
+	unfilled := 0
 	for _, table := range s.store.tables {
 		if state := states[table.node]; state != nil {
 			state.Entries += table.count
@@ -189,6 +212,16 @@ func (l *Leaf) trace(e *Event) (conditions []ConditionTrace) {
 		c := l.pending[i].trace(e)
 		c.Deferred, c.Tried = true, l.node.subscription.tracer.tried[&l.pending[i]]
 		conditions = append(conditions, c)
+	}
+	return conditions
+}
+
+func (l *Leaf) outline() (conditions []ConditionTrace) {
+	for _, t := range l.tests {
+		conditions = append(conditions, ConditionTrace{Label: t.label, Attribute: t.reads})
+	}
+	for _, t := range l.pending {
+		conditions = append(conditions, ConditionTrace{Label: t.label, Attribute: t.reads, Deferred: true})
 	}
 	return conditions
 }

@@ -65,3 +65,16 @@ func TestAnOperatorSeesItsChildrensNamesAndReferences(t *testing.T) {
 	start(t, basics(look)).subscribe(`<look><then as="b"><all as="a"/><all/></then><above step="a"/></look>`)
 	equal(t, fmt.Sprint(seen[0].Names, seen[0].Refs, seen[1].Names, seen[1].Refs), "[a b] [] [] [a]")
 }
+
+func TestASnapshotShowsTheTreeAndItsStateWithNoEvent(t *testing.T) {
+	r := start(t, basics())
+	s := r.subscribe(`<then><is as="a">A</is><is>B</is></then>`)
+	trace := lastTrace(t, s)
+	r.publish("A1")
+	snapshot := s.Snapshot()
+	equal(t, snapshot.Event, nil)
+	equal(t, fmt.Sprint(snapshot.Root.Entries, snapshot.Root.State), fmt.Sprint(1, trace.State))
+	first := snapshot.Root.Children[0]
+	equal(t, first.Conditions[0].Label, trace.Children[0].Conditions[0].Label)
+	equal(t, fmt.Sprint(first.Conditions[0].Held, first.Emitted), "false []")
+}

@@ -1,0 +1,41 @@
+package core_test
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+func TestAWatcherOfTheLogSeesEveryLevelWhileItRuns(t *testing.T) {
+	var seen diary
+	watcher := core.Service{Name: "watcher", New: func(s *core.Setup) (any, error) {
+		s.WatchLog(func(slog.Record) { panic("careless") })
+		s.WatchLog(func(record slog.Record) {
+			line := record.Message
+			record.Attrs(func(attr slog.Attr) bool { line += fmt.Sprint(" ", attr); return true })
+			seen = append(seen, line)
+		})
+		return nil, nil
+	}}
+	var written strings.Builder
+	b, err := core.Start(t.Context(), basics(watcher), core.Options{Logger: slog.New(slog.NewTextHandler(&written, nil))})
+	must(t, err)
+	defer b.Close(t.Context())
+	s, err := b.Session(core.Client{Address: "there"}).Subscribe(t.Context(), source(t, `<all/>`))
+	must(t, err)
+	s.Close()
+	b.Logger().With("a", 1).WithGroup("g").With("b", 2).Info("hello", "c", 3)
+	equal(t, seen.take(), "configuration in force generation=1, subscribed subscription=s1 address=there, "+
+		"unsubscribed subscription=s1 address=there, hello a=1 g.b=2 g.c=3")
+	_, line, _ := strings.Cut(written.String(), " ")
+	equal(t, line, "level=INFO msg=hello a=1 g.b=2 g.c=3\n")
+
+	must(t, b.Apply(t.Context(), basics()))
+	seen.take()
+	b.Logger().Error("unseen")
+	equal(t, seen.take(), "")
+	equal(t, b.Logger().Enabled(t.Context(), slog.LevelDebug), false)
+}
