@@ -19,6 +19,7 @@ type Build struct {
 type Child struct {
 	*Args
 	Tag   string   // as its plug-in spells it
+	Leaf  bool     // each of its matches is the one event of that step
 	Names []string // the steps that it and its descendants name with "as"
 	Refs  []string // the steps outside it that its conditions refer to
 }

@@ -213,6 +213,7 @@ func (c *compiler) operator(e *Element, op Operator, parent string) (compiled, b
 	c.adopt(result.node, children)
 	b := &Build{Args: args, node: result.node}
 	for _, child := range children {
+		child.Leaf = child.leaf != nil
 		for _, ref := range child.refs {
 			child.Refs = append(child.Refs, ref.step)
 		}

@@ -187,3 +187,25 @@ func (v Value) String() string {
 	}
 	return v.typ.String()
 }
+
+// Clone returns a copy that shares no memory with v. A value's text may be cut from a whole message, and
+// whoever keeps the value for long would keep all of that.
+func (v Value) Clone() Value {
+	switch v.typ {
+	case TypeString, TypeUntyped, TypeBytes:
+		v.data = unsafe.Pointer(unsafe.StringData(strings.Clone(unsafe.String((*byte)(v.data), v.length))))
+	case TypeRecord:
+		fields := make([]Field, v.length)
+		for i, f := range v.Fields() {
+			fields[i] = Field{strings.Clone(f.Name), f.Value.Clone()}
+		}
+		return RecordValue(fields...)
+	case TypeList:
+		items := make([]Value, v.length)
+		for i, item := range v.Items() {
+			items[i] = item.Clone()
+		}
+		return ListValue(items...)
+	}
+	return v
+}

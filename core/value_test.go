@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"pgregory.net/rapid"
 
@@ -137,4 +139,15 @@ func TestUnits(t *testing.T) {
 	refused(t, err, core.CodeBadValue)
 	_, err = core.ParseTime("05/01/2026")
 	refused(t, err, core.CodeBadValue, "RFC 3339")
+}
+
+func TestACloneIsEqualAndSharesNoText(t *testing.T) {
+	message := strings.Repeat("12", 50)
+	v := core.RecordValue(core.Field{Name: message[:1], Value: core.ListValue(core.UntypedValue(message[:2]), core.IntValue(3))})
+	clone := v.Clone()
+	equal(t, clone.String(), v.String())
+	equal(t, clone.Fields()[0].Value.Items()[0].Equal(core.IntValue(12)), true)
+	for _, text := range []string{clone.Fields()[0].Name, clone.Fields()[0].Value.Items()[0].String()} {
+		equal(t, unsafe.StringData(text) == unsafe.StringData(message), false)
+	}
 }

@@ -26,35 +26,9 @@ func (t *Table) Edit() *Edit { return &Edit{table: t, sizeBefore: t.size} }
 // Put sets the value under a key.
 func (e *Edit) Put(key string, v core.Value) {
 	if !v.Identical(e.table.Get(key)) {
-		key, v = strings.Clone(key), detach(v)
+		key, v = strings.Clone(key), v.Clone()
 		e.changes = append(e.changes, change{key, e.table.set(key, v), v})
 	}
-}
-
-// detach copies a value's text, which may be cut from a whole message and would keep all of that in memory.
-func detach(v core.Value) core.Value {
-	switch text, _ := v.Text(); v.Type() {
-	case core.TypeString:
-		return core.StringValue(strings.Clone(text))
-	case core.TypeUntyped:
-		return core.UntypedValue(strings.Clone(text))
-	case core.TypeBytes:
-		content, _ := v.Bytes()
-		return core.BytesValue(content)
-	case core.TypeRecord:
-		fields := make([]core.Field, len(v.Fields()))
-		for i, f := range v.Fields() {
-			fields[i] = core.Field{Name: strings.Clone(f.Name), Value: detach(f.Value)}
-		}
-		return core.RecordValue(fields...)
-	case core.TypeList:
-		items := make([]core.Value, len(v.Items()))
-		for i, item := range v.Items() {
-			items[i] = detach(item)
-		}
-		return core.ListValue(items...)
-	}
-	return v
 }
 
 // Delete removes a key.

@@ -3,7 +3,6 @@ package window
 import (
 	"errors"
 	"slices"
-	"strings"
 	"time"
 	"unsafe"
 
@@ -116,25 +115,10 @@ func (r *result) start(e *core.Event) totals {
 		if place := envelopeCopies[name]; place != nil && *place(e) != "" {
 			v = core.StringValue(*place(e)) // a topic comes out as it went in
 		}
-		t.key[i] = detached(v)
+		t.key[i] = v.Clone()
 		t.keySize += int(unsafe.Sizeof(v)) + len(v.String())
 	}
 	return t
-}
-
-// detached copies a value out of its event's memory, all of which it would otherwise keep in use.
-func detached(v core.Value) core.Value {
-	text, _ := v.Text()
-	switch v.Type() {
-	case core.TypeString:
-		return core.StringValue(strings.Clone(text))
-	case core.TypeUntyped:
-		return core.UntypedValue(strings.Clone(text))
-	case core.TypeBytes:
-		content, _ := v.Bytes()
-		return core.BytesValue(content)
-	}
-	return v
 }
 
 func (r *result) add(b *core.Build, t *totals, e *core.Event) {
