@@ -35,6 +35,7 @@ func TestOperatorsSelect(t *testing.T) {
 		{"an absence stands at its deadline", `<then><then within="2s">[A]<not>[X]</not></then>[B]</then>`, "A1 B1 B2", "A1 B2"},
 		{"the latest of the absences of one instant", `<then within="2s" emit="latest" by="k">[A]<not>[X]</not></then>`,
 			"A1@1,k=1 A2@1,k=2 A3@1,k=1", "A2|A3"},
+		{"the latest run may expire before an older one", `<then within="4s" emit="latest"><or><then>[A][B]</then>[C]</or>[D]</then>`, "A1 C1 B1 D1@5", "C1 D1"},
 		{"the event that completes a single run starts none", `<sequence>[A][A]</sequence>`, "A1 A2 A3 A4 A5", "A1 A2|A3 A4"},
 		{"a run takes the match that began first", `<then>[A]<then>[B][C]</then></then>`, "B1 A1 B2 B3 C1", "A1 B2 C1"},
 		{"events of one instant keep their order", `<then>[A][B]</then>`, "B1@1 A1@1 B2@1", "A1 B2"},
@@ -72,7 +73,7 @@ func TestFaultsAreRefusedInPlace(t *testing.T) {
 		`<then by=" ">[A][B]</then>`:                                              `test.xml:1:7: "by" names no attribute`,
 		`<and by="a,b">[A][B]</and>`:                                              `test.xml:1:6: "by" separates its attributes with spaces`,
 		`<repeat by="a a" min="2">[A]</repeat>`:                                   `test.xml:1:9: "by" names an attribute twice`,
-		`<then withing="5">[A][B]</then>`:                                         `did you mean "within"`,
+		`<then withn="5">[A][B]</then>`:                                           `did you mean "within"`,
 		`<then within="0">[A][B]</then>`:                                          `must be above zero`,
 		"<and>" + strings.Repeat("[A]", 65) + "</and>":                            `test.xml:1:1: <and> joins at most 64 children, but has 65`,
 		`<then>` + above + `<filter as="a"/></then>`:                              `no earlier step`,
@@ -146,6 +147,15 @@ func TestPastTheBudgetTheOldestRunsGoWithAGapNotice(t *testing.T) {
 		if first, last := notifications[0], notifications[len(notifications)-1]; next != runs || first.Gap == 0 || last.Gap != 0 {
 			t.Errorf("%d of %d runs are accounted for in %q", next, runs, operatortest.Show(notifications))
 		}
+	}
+}
+
+func TestALongBurstIsOneAlertWithinASmallBudget(t *testing.T) {
+	const failures = 1000
+	got := given(`<subscription memory="2MiB"><then within="2m" emit="latest"><repeat min="5" within="1m">[F]</repeat>[S]</then></subscription>`,
+		strings.Repeat("F@1 ", failures)+"S").Replay(t)
+	if len(got) != 1 || len(got[0].Events) != failures+1 {
+		t.Errorf("got %d notifications, the first with %d events and a gap of %d", len(got), len(got[0].Events), got[0].Gap)
 	}
 }
 

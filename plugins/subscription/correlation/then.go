@@ -50,6 +50,7 @@ type succession struct {
 	roles         []role // of each child
 	lastStage     int
 	endsInSilence bool
+	inLockstep    bool // runs at one stage take the same events, so with emit="latest" only one can be emitted
 	runs          *core.Table[orderedRun]
 }
 
@@ -72,14 +73,16 @@ func newSuccession(b *core.Build, single bool) (core.Node, error) {
 		return nil, err
 	}
 	s := &succession{runner: common, runs: core.NewTable[orderedRun](b)}
-	stage := 0
-	for _, child := range b.Children() {
+	stage, alike := 0, s.after == 0
+	for i, child := range b.Children() {
 		s.lastStage, s.endsInSilence = stage, child.Tag == Not.Tag
 		s.roles = append(s.roles, role{stage, s.endsInSilence})
 		if !s.endsInSilence {
 			stage++
 		}
+		alike = alike && len(child.Refs) == 0 && (i == 0 || child.Leaf || s.endsInSilence)
 	}
+	s.inLockstep = alike && !s.endsInSilence
 	if s.endsInSilence {
 		s.runs.OnDue(s.timeUp)
 	}
@@ -147,12 +150,28 @@ func (s *succession) start(key []byte, offers []offer) {
 		}
 		if s.lastStage == 0 {
 			s.finish(m, started)
-		} else if e := s.runs.Add(intern(s.runs, s.shelfOf(key, 1)), orderedRun{m, 1, started}); s.within > 0 {
-			e.SetDeadline(m.Begin(), s.within)
+		} else {
+			s.open(intern(s.runs, s.shelfOf(key, 1)), orderedRun{m, 1, started})
 		}
 		if s.single {
 			return
 		}
+	}
+}
+
+// open files a new run. It first drops those that it would outlive and outrank, or a long burst from <repeat>
+// would leave a run, with all of the burst so far, for each of its events.
+func (s *succession) open(shelf string, run orderedRun) {
+	begin := run.taken.Begin()
+	for s.latest && s.inLockstep {
+		older := s.runs.Last(shelf)
+		if older == nil || s.within > 0 && older.Get().taken.Begin().Nanos > begin.Nanos {
+			break
+		}
+		older.Remove()
+	}
+	if e := s.runs.Add(shelf, run); s.within > 0 {
+		e.SetDeadline(begin, s.within)
 	}
 }
 
