@@ -41,9 +41,10 @@ func (en *engine) seal() *commit {
 	if tx.empty() {
 		return nil
 	}
-	tx.sealed()
+	tx.callLate(&tx.onSeal)
 	en.tx = &Tx{engine: en}
-	if durable := len(tx.writes)+len(tx.prepares) > 0 || tx.barrier && q.writing; !durable || en.replaying {
+	if durable := len(tx.writes)+len(tx.prepares)+len(tx.onWrite) > 0 || tx.barrier && q.writing; !durable || en.replaying {
+		tx.callLate(&tx.onWrite)
 		tx.committed()
 		return nil
 	}
@@ -69,6 +70,9 @@ func (en *engine) writeCommits() {
 	for q.gathering != nil {
 		c := q.gathering
 		q.gathering = nil
+		for _, tx := range c.txs {
+			tx.callLate(&tx.onWrite)
+		}
 		en.mu.Unlock()
 		err := guard("a commit participant", c.write)
 		en.mu.Lock()

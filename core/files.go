@@ -13,10 +13,18 @@ func (a *Args) ReadFile(name string, limit int) (path string, content []byte, er
 	return a.readFile(a.String(name), a.first(a.declared(name, false)).position, limit)
 }
 
-func (a *Args) readFile(named string, at Position, limit int) (path string, content []byte, err error) {
-	if path = named; !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(a.element.Position.File), path)
+// Path returns the path that a string parameter names, relative to the document that the tag stands in.
+func (a *Args) Path(name string) string { return a.resolve(a.String(name)) }
+
+func (a *Args) resolve(named string) string {
+	if filepath.IsAbs(named) {
+		return named
 	}
+	return filepath.Join(filepath.Dir(a.element.Position.File), named)
+}
+
+func (a *Args) readFile(named string, at Position, limit int) (path string, content []byte, err error) {
+	path = a.resolve(named)
 	// A pipe or a device could keep the reader waiting for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return path, nil, at.Errorf(CodeBadValue, "%s is not a regular file", Quote(path))

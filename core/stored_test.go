@@ -54,3 +54,30 @@ func TestOnSealWritesOnceForABatch(t *testing.T) {
 	refused(t, r.try("early"), core.CodeInternal, "Tx.Then")
 	equal(t, fmt.Sprint(written), "[A+B]")
 }
+
+func TestOnWriteWritesOnceForAGroup(t *testing.T) {
+	var gathered []string
+	gather := inputFilter("gather", func(tx *core.Tx, e *core.Event) (*core.Event, error) {
+		tx.Then(func(tx *core.Tx) {
+			if gathered = append(gathered, e.ID); len(gathered) == 1 {
+				tx.OnWrite(func() { tx.Put([]byte(strings.Join(gathered, "+")), nil); gathered = nil })
+			}
+			tx.Barrier()
+		})
+		return e, nil
+	})
+	ledger, began, verdict := gated()
+	r := start(t, basics(gather, ledger.Service()))
+	r.session.Submit(t.Context(), events("A")...)
+	<-began
+	r.session.Submit(t.Context(), events("B")...)
+	last := r.session.Submit(t.Context(), events("C")...)
+	equal(t, last.Settled(), false)
+	verdict <- nil
+	verdict <- nil
+	_, err := last.Wait(t.Context())
+	must(t, err)
+	var keys []string
+	must(t, ledger.Scan(nil, func(key, _ []byte) error { keys = append(keys, string(key)); return nil }))
+	equal(t, fmt.Sprint(keys), "[A B+C]")
+}

@@ -16,6 +16,7 @@ type Tx struct {
 	writes     []Write
 	prepares   []func() error
 	onSeal     []func()
+	onWrite    []func()
 	onCommit   []func()
 	onRollback []func()
 	injected   []*Event // by input filters, which run before their event has its place
@@ -41,14 +42,20 @@ func (tx *Tx) Delete(key []byte) { tx.writes = append(tx.writes, Write{Key: key,
 // fails, so does the commit.
 func (tx *Tx) Prepare(vote func() error) { tx.prepares = append(tx.prepares, vote) }
 
-// OnSeal calls f when the batch is over and its writes are not yet handed to the ledger, so that a service
-// can write once what it has gathered from many events. If f panics, the commit fails. An input filter may
-// call it only through [Tx.Then].
-func (tx *Tx) OnSeal(f func()) {
+// OnSeal calls f when the batch is over, so that a service can act once on what it has gathered from many
+// events. If f panics, the commit fails. An input filter may call it only through [Tx.Then].
+func (tx *Tx) OnSeal(f func()) { tx.onSeal = tx.addLate(tx.onSeal, f) }
+
+// OnWrite is [Tx.OnSeal] for the last moment at which tx may still be written to: just before its group of
+// transactions goes to the ledger, unless that is rolled back first. A later transaction that calls
+// [Tx.Barrier] before then is in the same group, so f can write for it too.
+func (tx *Tx) OnWrite(f func()) { tx.onWrite = tx.addLate(tx.onWrite, f) }
+
+func (tx *Tx) addLate(calls []func(), f func()) []func() {
 	if tx == tx.engine.scratch {
 		panic(abort{Errorf(CodeInternal, "an input filter must do this through Tx.Then")})
 	}
-	tx.onSeal = append(tx.onSeal, f)
+	return append(calls, f)
 }
 
 // OnCommit calls f once the transaction is safe.
@@ -156,7 +163,7 @@ func (b *Broker) Update(ctx context.Context, f func(tx *Tx) error) error {
 }
 
 func (tx *Tx) empty() bool {
-	return len(tx.writes)+len(tx.prepares)+len(tx.onSeal)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected)+len(tx.then) == 0 && !tx.barrier
+	return len(tx.writes)+len(tx.prepares)+len(tx.onSeal)+len(tx.onWrite)+len(tx.onCommit)+len(tx.onRollback)+len(tx.injected)+len(tx.then) == 0 && !tx.barrier
 }
 
 // absorb takes over what the input filters did for an event, now that the event has its place.
@@ -170,9 +177,9 @@ func (tx *Tx) absorb(other *Tx) {
 	tx.engine.then = append(tx.engine.then, other.then...)
 }
 
-func (tx *Tx) sealed() {
-	for i := 0; i < len(tx.onSeal); i++ { // one may add another
-		if err := guard("a service", func() error { tx.onSeal[i](); return nil }); err != nil {
+func (tx *Tx) callLate(calls *[]func()) {
+	for i := 0; i < len(*calls); i++ { // one may add another
+		if err := guard("a service", func() error { (*calls)[i](); return nil }); err != nil {
 			tx.Prepare(func() error { return err })
 		}
 	}
