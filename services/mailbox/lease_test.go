@@ -1,0 +1,137 @@
+package mailbox_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/mailbox"
+)
+
+func TestLeasesAndTheirCountsOutlastARestart(t *testing.T) {
+	s := newLasting()
+	r := start(t, s)
+	r.open("a", mailbox.Options{})
+	r.publish("a", 1, 4)
+	first := r.lease(r.Box("a"), 3)
+	must(t, r.Box("a").Settle(ctx, first[1].Cursor))
+	r.stop()
+
+	r = start(t, s)
+	box := r.Box("a")
+	equal(t, box.Stats().Leased, 2)
+	r.clock.Advance(time.Second)
+	equal(t, show(r.lease(box, 9)), "4")
+	leased := make(chan []mailbox.Item)
+	go func() { items, _ := box.AwaitLease(ctx, 9, time.Minute); leased <- items }()
+	r.clock.AwaitAlarms(1)
+	r.clock.Advance(59 * time.Second)
+	equal(t, show(<-leased), "1x2 3x2")
+}
+
+func TestWhatFailsTooOftenMovesToTheDeadLettersAndTheRestGoOn(t *testing.T) {
+	bothKinds(t, func(t *testing.T, options mailbox.Options) {
+		r := start(t, newLasting())
+		options.MaxDeliveries, options.DeadLetter = 2, "dead"
+		box := r.open("a", options)
+		r.publish("a", 1, 3)
+		reader := r.reader(box, core.Cursor{})
+		for _, want := range []string{"1", "1x2"} {
+			items := r.take(reader, 1)
+			equal(t, show(items), want)
+			must(t, box.Reject(ctx, "status 500", 0, items[0].Cursor))
+			reader.Rewind()
+		}
+		reader.Close()
+
+		must(t, box.Reject(ctx, "busy", time.Second, r.lease(box, 1)[0].Cursor))
+		equal(t, show(r.peek(box)), "2x2 3")
+		must(t, box.Settle(ctx, cursors(r.lease(box, 9))...))
+		r.clock.Advance(time.Second)
+		equal(t, show(r.lease(box, 9)), "2x2")
+		r.publish("a", 4, 4)
+		r.clock.Advance(time.Minute)
+		equal(t, show(r.lease(box, 1)), "4")
+
+		dead := r.peek(r.Box("dead"))
+		equal(t, show(dead), "1 2")
+		equal(t, dead[0].Reason, `not delivered from "a" in 2 tries: status 500`)
+		equal(t, dead[1].Reason, `not delivered from "a" in 2 tries: its lease ended`)
+		equal(t, fmt.Sprint(box.Stats().DeadLettered, box.Stats().Acknowledged, box.Stats().Count), "2 1 1")
+	})
+}
+
+func TestSettlingADroppedItemDoesNotSettleTheNotice(t *testing.T) {
+	r := start(t, newLasting())
+	box := r.open("a", mailbox.Options{})
+	r.publish("a", 1, 3)
+	leased := r.lease(box, 3)
+	must(t, r.flush(box))
+	must(t, box.Settle(ctx, leased[2].Cursor))
+	notice := r.lease(box, 9)
+	equal(t, show(notice)+", "+show(r.lease(box, 9)), "gap(3), ")
+	must(t, box.Reject(ctx, "", 0, notice[0].Cursor))
+	must(t, box.Settle(ctx, cursors(r.lease(box, 9))...))
+	equal(t, show(r.peek(box)), "")
+}
+
+func TestOneStuckItemPinsOnlyItsPage(t *testing.T) {
+	s := newLasting()
+	r := start(t, s)
+	box := r.open("a", mailbox.Options{})
+	r.publish("a", 1, 1000)
+	must(t, box.Settle(ctx, cursors(r.lease(box, 1000)[1:])...))
+	eventually(t, "the other pages are reclaimed", func() bool { return keysIn(t, s, "mailbox/e") == 100 })
+	equal(t, show(r.peek(box)), "1x2")
+}
+
+func TestTooManyLeasesAreRefused(t *testing.T) {
+	r := start(t, newLasting(), "leases", "2")
+	box := r.open("a", mailbox.Options{})
+	r.publish("a", 1, 10)
+	all := r.peek(box)
+	equal(t, show(r.lease(box, 9)), "1 2")
+	_, err := box.Lease(ctx, 9, time.Minute)
+	refused(t, err, core.CodeOverflow, `setting "leases"`)
+	refused(t, box.Reject(ctx, "", 0, all[5].Cursor), core.CodeOverflow, `setting "leases"`)
+	refused(t, box.Settle(ctx, all[2].Cursor, all[4].Cursor, all[6].Cursor, all[8].Cursor), core.CodeOverflow, `setting "leases"`)
+	must(t, box.Settle(ctx, all[0].Cursor))
+	equal(t, show(r.lease(box, 9)), "3")
+}
+
+func TestAPoolOfWorkersGetsEachItemOnce(t *testing.T) {
+	bothKinds(t, func(t *testing.T, kind mailbox.Options) {
+		const total = 3000
+		r := start(t, newLasting())
+		box := r.open("a", kind)
+		working, done := context.WithTimeout(ctx, time.Minute)
+		defer done()
+		var seen sync.Map
+		var settled atomic.Int64
+		var workers sync.WaitGroup
+		for worker := range 6 {
+			workers.Go(func() {
+				for working.Err() == nil {
+					items, _ := box.AwaitLease(working, 1+worker*3, time.Minute)
+					for _, item := range items {
+						if _, again := seen.LoadOrStore(item.Events[0].ID, true); again {
+							t.Errorf("%s came twice", item.Events[0].ID)
+						}
+					}
+					if err := box.Settle(ctx, cursors(items)...); err != nil || settled.Add(int64(len(items))) == total {
+						done()
+					}
+				}
+			})
+		}
+		for n := 1; n <= total; n += 30 {
+			r.publish("a", n, n+29)
+		}
+		workers.Wait()
+		equal(t, fmt.Sprint(settled.Load(), box.Stats().Count), fmt.Sprint(total, 0))
+	})
+}
