@@ -41,9 +41,11 @@ type Dialer struct {
 	// waits for submitted events. Zero means ten seconds.
 	Patience time.Duration
 	Clock    core.Clock // times the waits while there is no connection; the system's, if nil
+	// Resolve finds the service of a name:// URL, before each connection. services/discovery has one for mDNS.
+	Resolve func(ctx context.Context, name string) (url string, err error)
 }
 
-// Dial connects to the service at an http or https URL. It tries once, and ctx bounds only that.
+// Dial connects to the service at an http, https or name URL. It tries once, and ctx bounds only that.
 //
 // If the connection is lost later, the client connects again for as long as it takes, and renews its
 // subscriptions. Each then gets a gap notice with the reason "reconnected". A publish that was under way fails

@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
@@ -25,6 +24,7 @@ type Options struct {
 	TLS      *tls.Config
 	Patience time.Duration
 	Clock    core.Clock
+	Resolve  Resolver
 }
 
 // DefaultPatience stands for a Patience of zero.
@@ -33,7 +33,7 @@ const DefaultPatience = 10 * time.Second
 // Conn is a client of one service. It is safe for concurrent use.
 type Conn struct {
 	options Options
-	url     *url.URL
+	target  Target
 	cancel  context.CancelFunc
 	stopped chan struct{}
 
@@ -47,9 +47,9 @@ type Conn struct {
 	waiting       map[uint64]chan answer // first subscribes and protocol messages
 }
 
-// Dial connects to the service at an http or https URL. It tries once, and ctx bounds only that.
+// Dial connects to the service at a URL that [ParseTarget] takes. It tries once, and ctx bounds only that.
 func Dial(ctx context.Context, serviceURL string, options Options) (*Conn, error) {
-	u, err := parseURL(serviceURL)
+	target, err := ParseTarget(serviceURL, options.Resolve)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func Dial(ctx context.Context, serviceURL string, options Options) (*Conn, error
 		options.Patience = DefaultPatience
 	}
 	c := &Conn{
-		options: options, url: u, stopped: make(chan struct{}),
+		options: options, target: target, stopped: make(chan struct{}),
 		subscriptions: map[uint64]*Subscription{}, waiting: map[uint64]chan answer{},
 	}
 	if c.link, err = c.dial(ctx); err != nil {
@@ -98,7 +98,7 @@ func (c *Conn) maintain(ctx context.Context, l *link) {
 		if ctx.Err() != nil {
 			return
 		}
-		c.options.Logger.Warn("connection lost; reconnecting", "service", c.service(), "error", err)
+		c.options.Logger.Warn("connection lost; reconnecting", "service", c.target.String(), "error", err)
 		l = c.reconnect(ctx)
 	}
 }
@@ -126,7 +126,7 @@ func (c *Conn) reconnect(ctx context.Context) *link {
 		}
 		c.mu.Unlock()
 		if l != nil {
-			c.options.Logger.Info("reconnected", "service", c.service())
+			c.options.Logger.Info("reconnected", "service", c.target.String())
 			return l
 		}
 	}

@@ -111,7 +111,7 @@ func (c *Conn) receive(l *link, kind wire.Kind, payload []byte) (err error) {
 func (c *Conn) drop(l *link, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.link, c.outage = nil, core.Errorf(core.CodeUnavailable, "lost the connection to %s: %w", c.service(), cause)
+	c.link, c.outage = nil, core.Errorf(core.CodeUnavailable, "lost the connection to %s: %w", c.target, cause)
 	failure := core.Errorf(core.CodeUnavailable, "%w; the request may or may not have been carried out", c.outage)
 	if farewell, ok := errors.AsType[goodbye](cause); ok && errors.Is(farewell.error, core.ErrClosed) {
 		failure = farewell.error

@@ -72,6 +72,9 @@ func (l *Listener) Addr() net.Addr {
 	return l.socket.Addr()
 }
 
+// URL returns the scheme and address of a listener that has started.
+func (l *Listener) URL() string { return "http://" + l.Addr().String() }
+
 func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.address)
 	if err != nil {
