@@ -108,7 +108,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
-	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand())
+	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand(), a.monitorCommand())
 	addGroup(root, "With files alone:", a.matchCommand(), a.explainCommand(), a.checkCommand())
 	addGroup(root, "Reference:", a.pluginsCommand(), a.schemaCommand(), a.versionCommand(), completionCommand())
 	root.SetHelpCommand(helpCommand())

@@ -12,20 +12,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/espalier-pubsub/espalier"
+	"github.com/espalier-pubsub/espalier/adapters/client"
+	"github.com/espalier-pubsub/espalier/services/discovery"
 )
 
 const defaultAddress = "127.0.0.1:8000"
 
 func urlFlag(cmd *cobra.Command, url *string) {
-	cmd.Flags().StringVar(url, "url", "", "the service's `URL` (default: $ESPALIER_URL, else http://"+defaultAddress+")")
+	cmd.Flags().StringVar(url, "url", "", "the service's `URL`, or name://NAME to find it on the local network (default: $ESPALIER_URL, else http://"+defaultAddress+")")
 }
 
 func serviceURL(flag string) string {
 	return cmp.Or(flag, os.Getenv("ESPALIER_URL"), "http://"+defaultAddress)
 }
 
+// serviceTarget is for the commands that speak HTTP themselves.
+func serviceTarget(flag string) (client.Target, error) {
+	return client.ParseTarget(serviceURL(flag), discovery.Resolve)
+}
+
 func (a *app) dial(ctx context.Context, url string) (*espalier.Client, error) {
-	client, err := espalier.Dialer{Logger: a.logger(slog.LevelInfo)}.Dial(ctx, serviceURL(url))
+	client, err := espalier.Dialer{Logger: a.logger(slog.LevelInfo), Resolve: discovery.Resolve}.Dial(ctx, serviceURL(url))
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		err = fmt.Errorf("%w; start a service with 'espalier serve', or name another with --url", err)
 	}
