@@ -36,6 +36,9 @@ func (b *Broker) Apply(ctx context.Context, plan Plan) error {
 	}
 	b.log.Debug("configuration in force", "generation", next.number)
 	for _, in := range fresh {
+		in.enterForce(ctx, b.log)
+	}
+	for _, in := range fresh {
 		in.launch(b.log)
 	}
 	if err := errors.Join(next.syncTransports(ctx), stopAll(ctx, retired)); err != nil {
@@ -73,7 +76,7 @@ func (b *Broker) compileStanding(g *generation) (map[string]*tree, error) {
 			problems = append(problems, source.Root.Position.Errorf(CodeConflict, "a standing subscription needs a name of its own, not %s", Quote(source.Name)))
 			continue
 		}
-		t, err := b.compile(g, source, Principal{})
+		t, err := b.compile(g, source, Self())
 		if problems = append(problems, source.Root.Position.Locate(err)); err == nil && t.subscription.sink == nil {
 			t.subscription.sink = b.logNotification
 		}

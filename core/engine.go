@@ -143,7 +143,7 @@ func (en *engine) accepts(leaf *Leaf, e *Event) (holds bool) {
 }
 
 func (s *Subscription) mayRead(e *Event) bool {
-	return s.engine.gen.authorize(s.principal, Access{Action: ActionRead, Event: e}) == nil
+	return s.engine.gen.ask(s.principal, Access{Action: ActionRead, Event: e}) == nil
 }
 
 // contain is deferred round a plug-in's code, so that a panic ends only its own subscription.

@@ -31,6 +31,7 @@ const (
 	CodeRejected         Code = "rejected"
 	CodeRateLimited      Code = "rate-limited"
 	CodeDenied           Code = "denied"
+	CodeUnauthenticated  Code = "unauthenticated" // other credentials, or any, might be allowed
 	CodeOverflow         Code = "overflow"
 	CodeOverBudget       Code = "over-budget"
 	CodeCommitFailed     Code = "commit-failed"

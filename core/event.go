@@ -53,12 +53,6 @@ type Origin struct {
 	Hops      int    // how many injections lie between it and a publish
 }
 
-// Principal is who is asking. The zero Principal is anonymous.
-type Principal struct {
-	Name   string
-	Groups []string
-}
-
 // Arrival returns the event's place in the broker's order. It is zero until the event is ordered.
 func (e *Event) Arrival() Point { return e.at }
 

@@ -15,6 +15,8 @@ type generation struct {
 	instances []*instance // in the order of setting up
 	tags      map[slot]*choice
 	policy    *choice // the default
+	confined  bool    // it is the scope of a loose filter, which reads files only in folder
+	folder    string
 
 	formats     []Format
 	inputs      []filter[Admit]
@@ -25,6 +27,7 @@ type generation struct {
 	authorizer  Authorizer
 	ledger      Ledger
 	postbox     Postbox
+	gates       []Gate
 	observers   []Observer
 }
 
@@ -143,10 +146,10 @@ func (g *generation) arrange(replaying bool) {
 		}
 	}
 	if !replaying {
-		g.authorizer, _ = Find[Authorizer](g)
+		g.authorizer = allOf(servicesOf[Authorizer](g))
 		g.ledger, _ = Find[Ledger](g)
 		g.postbox, _ = Find[Postbox](g)
-		g.observers = servicesOf[Observer](g)
+		g.gates, g.observers = servicesOf[Gate](g), servicesOf[Observer](g)
 	}
 }
 
@@ -166,16 +169,6 @@ func servicesOf[T any](g *generation) (services []T) {
 		}
 	}
 	return services
-}
-
-func (g *generation) authorize(who Principal, what Access) error {
-	if g.authorizer == nil {
-		return nil
-	}
-	if err := guard("the authorizer", func() error { return g.authorizer.Authorize(who, what) }); err != nil {
-		return Errorf(CodeDenied, "not allowed to %s: %w", what.Action, err)
-	}
-	return nil
 }
 
 // owner returns the plug-in that owns an element's tag in the language of the kinds. Others are names

@@ -6,32 +6,6 @@ import (
 	"time"
 )
 
-// Authorizer is a service that decides who may do what. Without one, anyone may do anything. It must be
-// quick and safe for concurrent use.
-type Authorizer interface {
-	// Authorize returns nil to allow, or an error that says why not.
-	Authorize(who Principal, what Access) error
-}
-
-// Access is something that a principal asks to do.
-type Access struct {
-	Action Action
-	Event  *Event // to publish or read
-	Name   string // the subscription's name, the protocol's tag, or what is administered
-}
-
-// Action is a kind of [Access].
-type Action string
-
-// The actions that the broker asks about. Components may ask about others with [Session.Authorize].
-const (
-	ActionPublish    Action = "publish"
-	ActionRead       Action = "read" // asked before an event reaches any leaf of a subscription
-	ActionSubscribe  Action = "subscribe"
-	ActionProtocol   Action = "protocol"
-	ActionAdminister Action = "administer"
-)
-
 // Ledger is a service that makes a transaction's writes last.
 type Ledger interface {
 	// Commit applies all of the writes or none, in order, and returns once they are safe.
@@ -44,6 +18,14 @@ type Ledger interface {
 type Write struct {
 	Key, Value []byte
 	Delete     bool
+}
+
+// Gate is a service that may hold back or refuse a publish before it is admitted. Enter is called outside the
+// broker's order, so it may wait, and must be safe for concurrent use. The events have not been checked by the
+// authorizer or the input filters, and must not be changed or kept. Injected events, and those that a
+// [Transport] receives, pass no gate.
+type Gate interface {
+	Enter(ctx context.Context, from *Session, events []*Event) error
 }
 
 // Observer is a service that sees every event as it is ordered, those with a recipient too.

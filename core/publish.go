@@ -68,7 +68,11 @@ func (s *Session) Submit(ctx context.Context, events ...*Event) Receipt {
 		return Receipt{err: ErrClosed}
 	}
 	p := publish{engine: &b.engine, events: events}
-	err := p.claim(s.origin.Load(), &b.current.Load().limits)
+	g := b.current.Load()
+	err := p.claim(s.origin.Load(), &g.limits)
+	for i := 0; i < len(g.gates) && err == nil; i++ {
+		err = guard("a gate", func() error { return g.gates[i].Enter(ctx, s, p.events) })
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err == nil {
@@ -225,6 +229,9 @@ func (en *engine) filter(e *Event) (*Event, error) {
 		err := guard("it", func() (err error) { next, err = f.run(en.scratch, e); return err })
 		if err == nil && next != nil && next != e {
 			next, err = claim(next, origin, &g.limits)
+			if err == nil && (next.Topic != e.Topic || next.Recipient != e.Recipient) {
+				err = g.authorize(origin.Principal, Access{Action: ActionPublish, Event: next})
+			}
 		}
 		switch {
 		case errors.Is(err, ErrDuplicate):

@@ -55,7 +55,7 @@ func (s *Session) SetPrincipal(p Principal) {
 	s.origin.Store(&origin)
 }
 
-// Authorize asks the [Authorizer], if there is one. A refusal has [CodeDenied].
+// Authorize asks the [Authorizer], if there is one. A refusal has [CodeDenied] or [CodeUnauthenticated].
 func (s *Session) Authorize(what Access) error {
 	g := s.broker.current.Load()
 	if what.Action == ActionAdminister && s.client.Restricted && g.authorizer == nil {

@@ -28,8 +28,8 @@ type instance struct {
 	files   []fileRead
 	meters  []meterReading
 
-	onStart, onStop []func(context.Context) error
-	workers         []func(context.Context)
+	onStart, onForce, onStop []func(context.Context) error
+	workers                  []func(context.Context)
 
 	started bool
 	cancel  context.CancelFunc
@@ -42,7 +42,7 @@ type lookup struct {
 	found   *instance
 }
 
-// Broker returns the broker, which may be used once the component's [Setup.Go] functions run. Until then
+// Broker returns the broker, which may be used from [Setup.OnForce] and [Setup.Go] on. Until then
 // it serves only to [Find] a service of the plan that is being replaced, to take over its data.
 func (s *Setup) Broker() *Broker { return s.broker }
 
@@ -62,6 +62,13 @@ func (s *Setup) OnStop(stop func(ctx context.Context) error) {
 	s.instance.onStop = append(s.instance.onStop, stop)
 }
 
+// OnForce adds a step that runs once the plan is in force, before any component's [Setup.Go] functions and so
+// before the first client is served. It may use the broker, to put stored subscriptions back in force for
+// example, but not apply a plan or close it. Its error is logged, since the plan cannot be taken back.
+func (s *Setup) OnForce(step func(ctx context.Context) error) {
+	s.instance.onForce = append(s.instance.onForce, step)
+}
+
 // Go runs work in a goroutine once the plan is in force. Stopping cancels ctx and waits for it to return.
 func (s *Setup) Go(work func(ctx context.Context)) {
 	s.instance.workers = append(s.instance.workers, work)
@@ -75,6 +82,14 @@ func (in *instance) start(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (in *instance) enterForce(ctx context.Context, log *slog.Logger) {
+	for _, step := range in.onForce {
+		if err := guard(in.String(), func() error { return step(ctx) }); err != nil {
+			log.Error("a component is running with a fault", "component", in.Name, "error", err)
+		}
+	}
 }
 
 func (in *instance) launch(log *slog.Logger) {

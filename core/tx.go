@@ -84,11 +84,21 @@ const mostInjections = 100_000
 // and under the same principal. The cause may be nil. Inject never blocks. If the authorizer or an input
 // filter refuses the event later, that is logged and counted.
 func (tx *Tx) Inject(cause, e *Event) error {
+	var who Principal
+	if cause != nil {
+		who = cause.Origin().Principal
+	}
+	return tx.InjectAs(who, cause, e)
+}
+
+// InjectAs is [Tx.Inject] under another principal: [Self] for what the service itself has to say.
+func (tx *Tx) InjectAs(who Principal, cause, e *Event) error {
 	en := tx.engine
 	origin := Origin{Node: en.node}
 	if cause != nil && cause.origin != nil {
 		origin = *cause.origin
 	}
+	origin.Principal = who
 	limits := &en.gen.limits
 	if origin.Hops++; origin.Hops > limits.Hops {
 		return TooLarge("the number of hops", "hops", strconv.Itoa(limits.Hops))

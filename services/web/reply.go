@@ -28,6 +28,8 @@ const (
 // Status returns the HTTP status that fits an error's code. A code that it does not know is the client's fault.
 func Status(err error) int {
 	switch core.CodeOf(err) {
+	case core.CodeUnauthenticated:
+		return http.StatusUnauthorized
 	case core.CodeDenied:
 		return http.StatusForbidden
 	case core.CodeNotFound:
