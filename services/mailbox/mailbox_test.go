@@ -199,8 +199,8 @@ func TestAReaderWaitsForTheCommitAndAVolatileOneDoesNot(t *testing.T) {
 	s := newLasting()
 	r := start(t, s)
 	durable, volatile := r.reader(r.open("a", mailbox.Options{}), core.Cursor{}), r.reader(r.open("b", mailbox.Options{Volatile: true}), core.Cursor{})
-	proceed := make(chan struct{})
-	hold := func([]core.Write) error { <-proceed; return nil }
+	proceed := make(chan error)
+	hold := func([]core.Write) error { return <-proceed }
 	s.before.Store(&hold)
 	receipt := r.session.Submit(ctx, numbered("ab", 1, 1)...)
 	r.publish("b", 2, 2)

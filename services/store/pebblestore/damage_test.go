@@ -58,11 +58,15 @@ func readAll(disk vfs.FS) (map[string]string, error) {
 
 func TestAFlippedBitIsReportedOrHarmless(t *testing.T) {
 	const steps = 230
+	flips := 25
+	if testing.Short() { // Pebble searches a damaged block for the bit, which is slow under the race detector
+		flips = 3
+	}
 	original, epoch := written(t, steps)
 	want, random := after(steps), rand.New(rand.NewPCG(7, 8))
 	for _, kind := range []string{".sst", ".log", "MANIFEST", "OPTIONS", "FORMAT", "COMMITS"} {
 		reported := 0
-		for range 25 {
+		for range flips {
 			disk := clone(original)
 			paths := slices.DeleteFunc(files(t, disk, kind), func(path string) bool { return len(bytesOf(t, disk, path)) == 0 })
 			path := paths[max(random.IntN(len(paths)), random.IntN(2)*(len(paths)-1))]
@@ -98,7 +102,7 @@ func TestAFlippedBitIsReportedOrHarmless(t *testing.T) {
 			}
 			must(t, s.Close())
 		}
-		if reported == 0 && kind != "COMMITS" && kind != "OPTIONS" {
+		if reported == 0 && !testing.Short() && kind != "COMMITS" && kind != "OPTIONS" {
 			t.Errorf("no flip in a %s file mattered, so the test shows nothing", kind)
 		}
 	}

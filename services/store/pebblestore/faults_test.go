@@ -238,3 +238,25 @@ func TestPublishesAreRefusedAtTheReserve(t *testing.T) {
 	refused(t, err, core.CodeUnavailable, `setting "reserve"`)
 	must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Delete([]byte("a")); return nil }))
 }
+
+func TestAttemptsToReopenLeaveNoFilesBehind(t *testing.T) {
+	var full atomic.Bool
+	var refusals atomic.Int64
+	disk := vfs.NewMem()
+	s := open(t, "data", on(intercept(disk, func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpFileWrite {
+			refusals.Add(1)
+			return syscall.ENOSPC
+		}
+		return nil
+	})))
+	must(t, s.Commit(put("a", "1")))
+	before := files(t, disk, "")
+	full.Store(true)
+	refused(t, s.Commit(put("a", "2")), core.CodeUnavailable, "no space left")
+	eventually(t, "it has tried several times", func() bool { return refusals.Load() > 5 })
+	must(t, s.Close())
+	if after := files(t, disk, ""); len(after) != len(before) {
+		t.Fatalf("%v became %v", before, after)
+	}
+}

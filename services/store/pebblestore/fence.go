@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -68,7 +69,7 @@ func (f *fence) create(name string, category vfs.DiskWriteCategory, onDisk func(
 	err := f.pass(func() (err error) { file, err = onDisk(); return err })
 	switch {
 	case err == nil:
-		return &fencedFile{file, f, strings.HasSuffix(name, ".sst")}, nil
+		return &fencedFile{File: file, fence: f, name: name}, nil
 	case category == "pebble-compaction":
 		if f.opened.Load() {
 			<-f.released // its output could fill the memory, and if it failed now it would start again at once
@@ -94,8 +95,9 @@ func (f *fence) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) 
 	return f.create(name, category, func() (vfs.File, error) { return f.FS.ReuseForWrite(old, name, category) })
 }
 
-func (f *fence) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
-	return f.create(name, category, func() (vfs.File, error) { return f.FS.OpenReadWrite(name, category, options...) })
+// OpenReadWrite is of use only to Pebble's remote storage, and would let it past the fence.
+func (*fence) OpenReadWrite(string, vfs.DiskWriteCategory, ...vfs.OpenOption) (vfs.File, error) {
+	return nil, errors.ErrUnsupported
 }
 
 func (f *fence) holder(name string) vfs.FS {
@@ -120,7 +122,7 @@ func (f *fence) OpenDir(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fencedFile{dir, f, false}, nil
+	return &fencedFile{File: dir, fence: f}, nil
 }
 
 func (f *fence) change(apply func(on vfs.FS) error) error {
@@ -161,15 +163,36 @@ func (f *fence) Unwrap() vfs.FS { return f.FS }
 
 type fencedFile struct {
 	vfs.File
-	fence *fence
-	table bool
+	fence  *fence
+	name   string // empty for a folder
+	synced atomic.Bool
 }
 
+// pass deletes a file that fails before anything can depend on it. Each attempt to reopen on a full disk
+// would otherwise leave one behind, and eat what space is freed.
 func (f *fencedFile) pass(change func() error) error {
-	if err := f.fence.pass(change); f.table {
+	table := strings.HasSuffix(f.name, ".sst")
+	err := f.fence.pass(func() error {
+		err := change()
+		if err != nil && f.name != "" && (table || !f.synced.Load()) {
+			_ = f.fence.FS.Remove(f.name)
+		}
+		return err
+	})
+	if table {
 		return err
 	}
 	return nil
+}
+
+func (f *fencedFile) sync(how func() error) error {
+	return f.pass(func() error {
+		err := how()
+		if err == nil {
+			f.synced.Store(true)
+		}
+		return err
+	})
 }
 
 func (f *fencedFile) Write(p []byte) (int, error) {
@@ -186,8 +209,8 @@ func (f *fencedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return len(p), nil
 }
 
-func (f *fencedFile) Sync() error     { return f.pass(f.File.Sync) }
-func (f *fencedFile) SyncData() error { return f.pass(f.File.SyncData) }
+func (f *fencedFile) Sync() error     { return f.sync(f.File.Sync) }
+func (f *fencedFile) SyncData() error { return f.sync(f.File.SyncData) }
 
 func (f *fencedFile) SyncTo(length int64) (full bool, err error) {
 	err = f.pass(func() (err error) { full, err = f.File.SyncTo(length); return err })

@@ -25,15 +25,13 @@ func (d *disk) mend(ctx context.Context) {
 			return
 		case <-d.tripped:
 		}
-		var logged string
 		for pause := firstPause; ; pause = min(2*pause, longestPause) {
-			err := d.mendOnce(logged == "")
+			err := d.mendOnce(pause == firstPause)
 			if err == nil {
 				break
 			}
-			if err.Error() != logged && (logged == "" || pause < longestPause) {
-				logged = err.Error()
-				d.options.Logger.Error("the store takes no commits yet", "dir", d.dir, "error", err)
+			if pause == firstPause {
+				d.options.Logger.Error("the store takes no commits yet, and will keep trying", "dir", d.dir, "error", err)
 			}
 			select {
 			case <-ctx.Done():
