@@ -109,3 +109,13 @@ func TestMonitorEndsAtOnceOnWhatWaitingWillNotMend(t *testing.T) {
 	}
 	wantIn(t, start(t, "monitor", "--timeout", "0").exits(2).err.String(), "above zero")
 }
+
+func TestMonitorTakesARepeatedPulseForNoSignOfLife(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for _, node := range []string{"a", "a", "b"} {
+			fmt.Fprintf(w, `{"pulse":1,"every":5,"node":%q}`+"\n\n", node)
+		}
+	}))
+	defer server.Close()
+	start(t, "monitor", "--url", server.URL, "--count", "2").exits(0).out.await(t, `^.*"node":"a".*\n.*"node":"b".*\n$`)
+}

@@ -82,3 +82,13 @@ func TestTheFrontDoorLinksNoPlugIn(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyProgramsThatAskForItLinkMulticastDNS(t *testing.T) {
+	const library = "github.com/pion/mdns/v2"
+	deps := listed(t, "Deps")
+	for name, want := range map[string]bool{".": false, "services/pulse": false, "services/discovery": true} {
+		if slices.Contains(deps[name], library) != want {
+			t.Errorf("%s links %s: %t, want %t", name, library, !want, want)
+		}
+	}
+}
