@@ -3,10 +3,12 @@ package espalier
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/inbox"
 )
 
 // Client publishes to a broker and subscribes to it. It is safe for concurrent use. Its errors have a
@@ -16,6 +18,7 @@ type Client struct {
 	patience  time.Duration
 	submitted tally
 	report    client.Report // submitted.add, bound once
+	consumers sync.Map      // the open ones are its keys
 }
 
 // broker is embedded or remote. Its methods are as those of [client.Conn].
@@ -24,6 +27,9 @@ type broker interface {
 	Submit(ctx context.Context, events []*core.Event, report client.Report) error
 	Settle(ctx context.Context) error
 	Send(ctx context.Context, message string) (*core.Element, error)
+	Do(ctx context.Context, r inbox.Request) ([]core.Notification, error)
+	Insist(ctx context.Context, request func() error) error
+	read(ctx context.Context, path string, after core.Cursor) (source, error)
 	subscribe(ctx context.Context, document string) (source, error)
 	close(ctx context.Context) error
 }
@@ -76,11 +82,19 @@ func (c *Client) Send(ctx context.Context, message string) (*core.Element, error
 	return c.broker.Send(ctx, message)
 }
 
-// Close flushes, closes the client's subscriptions and lets go of the broker.
-func (c *Client) Close() error {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), c.patience,
+// patient returns a context for closing.
+func (c *Client) patient() (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(context.Background(), c.patience,
 		core.Errorf(core.CodeUnavailable, "gave up after %s on what was still under way", c.patience))
+}
+
+// Close flushes, closes the client's subscriptions and consumers, and lets go of the broker.
+func (c *Client) Close() error {
+	ctx, cancel := c.patient()
 	defer cancel()
 	_, err := c.Flush(ctx)
+	for consumer := range c.consumers.Range {
+		err = errors.Join(err, consumer.(*Consumer).close(ctx))
+	}
 	return errors.Join(err, c.broker.close(ctx))
 }

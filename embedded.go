@@ -7,6 +7,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/services/inbox"
 )
 
 // embedded is a broker in this program.
@@ -86,6 +87,16 @@ func (e *embedded) subscribe(ctx context.Context, document string) (source, erro
 		return nil, err
 	}
 	return e.session.Subscribe(ctx, parsed)
+}
+
+func (e *embedded) Do(ctx context.Context, r inbox.Request) ([]core.Notification, error) {
+	return inbox.Do(ctx, e.session, r)
+}
+
+func (e *embedded) Insist(_ context.Context, request func() error) error { return request() }
+
+func (e *embedded) read(ctx context.Context, path string, after core.Cursor) (source, error) {
+	return inbox.Read(ctx, e.session, path, after)
 }
 
 func (e *embedded) close(ctx context.Context) error {

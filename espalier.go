@@ -68,6 +68,10 @@ func (r remote) subscribe(ctx context.Context, document string) (source, error) 
 	return r.Subscribe(ctx, document)
 }
 
+func (r remote) read(ctx context.Context, path string, after core.Cursor) (source, error) {
+	return r.Read(ctx, path, after)
+}
+
 func (r remote) close(context.Context) error {
 	r.Close()
 	return nil

@@ -13,7 +13,9 @@ type Notification struct {
 	Unobserved   bool     // fired by a timer over time that nobody watched
 
 	Gap    int64  // not zero in a gap notice: how much was lost, or UnknownCount
-	Reason string // why it was lost
+	Reason string // why it was lost or, with no Gap, why it is a dead letter
+
+	Deliveries int // of a leased notification: how often it has been handed out, this time included
 }
 
 // Cursor is a notification's place among those of its subscription. The zero Cursor means none.

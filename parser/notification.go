@@ -34,7 +34,12 @@ func AppendNotificationJSON(dst []byte, n core.Notification) []byte {
 	}
 	if n.Gap != 0 {
 		dst = strconv.AppendInt(append(dst, `,"gap":`...), n.Gap, 10)
+	}
+	if n.Gap != 0 || n.Reason != "" {
 		dst = AppendString(append(dst, `,"reason":`...), n.Reason)
+	}
+	if n.Deliveries != 0 {
+		dst = strconv.AppendInt(append(dst, `,"deliveries":`...), int64(n.Deliveries), 10)
 	}
 	if n.Gap == 0 || len(n.Events) > 0 {
 		dst = append(dst, `,"events":[`...)
@@ -57,7 +62,13 @@ func AppendNotificationXML(dst []byte, n core.Notification) []byte {
 		dst = append(n.Cursor.Append(append(dst, ` cursor="`...)), '"')
 	}
 	if n.Gap != 0 {
-		dst = appendXMLAttr(appendXMLAttr(dst, "gap", strconv.FormatInt(n.Gap, 10)), "reason", n.Reason)
+		dst = appendXMLAttr(dst, "gap", strconv.FormatInt(n.Gap, 10))
+	}
+	if n.Gap != 0 || n.Reason != "" {
+		dst = appendXMLAttr(dst, "reason", n.Reason)
+	}
+	if n.Deliveries != 0 {
+		dst = appendXMLAttr(dst, "deliveries", strconv.Itoa(n.Deliveries))
 	}
 	if n.Unobserved {
 		dst = append(dst, ` unobserved="true"`...)

@@ -17,6 +17,9 @@ func AppendNotificationText(dst []byte, n core.Notification) []byte {
 	if n.Unobserved {
 		dst = append(dst, " (unobserved)"...)
 	}
+	if n.Gap == 0 {
+		dst = appendReason(dst, n.Reason)
+	}
 	switch {
 	case n.Gap == core.UnknownCount:
 		return appendReason(append(dst, " gap: an unknown number lost"...), n.Reason)

@@ -124,5 +124,10 @@ func (c *Conn) drop(l *link, cause error) {
 	for channel := range c.waiting {
 		c.answered(channel, answer{err: failure})
 	}
+	for _, s := range c.subscriptions {
+		if s.isMailbox {
+			s.end(errLinkLost)
+		}
+	}
 	c.announce()
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -24,6 +25,8 @@ type Subscription struct {
 	id      string      // set by the first answer
 	inbox   *wire.Queue // Notify frames, and an Answer frame wherever the subscription was renewed
 	closed  atomic.Bool
+
+	isMailbox bool // it ends with its connection, and its [Reading] asks again
 
 	// These are guarded by the lock of the Conn.
 	held, owed int       // bytes that the reader has yet to reach; bytes that it has, whose credit is not returned
@@ -158,7 +161,7 @@ func (s *Subscription) decode() core.Notification {
 	if s.frame.Err != nil {
 		n = core.Notification{Gap: core.UnknownCount, Reason: "cannot read what the service sent: " + s.frame.Err.Error()}
 	}
-	n.Subscription = s.id
+	n.Subscription = cmp.Or(n.Subscription, s.id)
 	return n
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/adapters/stream"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/inbox"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -56,6 +57,7 @@ func (l *Listener) routes() *http.ServeMux {
 	}
 	mux := http.NewServeMux()
 	l.mount(mux, func() []web.Route { return builtIn })
+	l.mount(mux, func() []web.Route { return inbox.Routes(l.broker) })
 	for _, router := range core.FindAll[web.Router](l.broker) {
 		l.mount(mux, router.Routes)
 	}

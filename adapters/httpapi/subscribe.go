@@ -1,10 +1,8 @@
 package httpapi
 
 import (
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
@@ -13,7 +11,7 @@ import (
 
 func subscribe(w http.ResponseWriter, r *http.Request, session *core.Session) error {
 	limits := session.Broker().Limits()
-	query, err := parseQuery(r.URL.RawQuery)
+	query, err := web.Query(r, "topic", "where", "subscription", "lastEventId")
 	if err != nil {
 		return err
 	}
@@ -67,22 +65,6 @@ func relay(stream *web.Stream, from *core.Subscription, format func([]byte, core
 		}
 	}
 	return stream.Err()
-}
-
-var queryNames = []string{"topic", "where", "subscription", "lastEventId", "access_token"}
-
-// parseQuery is strict because a condition that was skipped would quietly widen the subscription.
-func parseQuery(raw string) (url.Values, error) {
-	query, err := url.ParseQuery(raw)
-	if err != nil {
-		return nil, core.Errorf(core.CodeSyntax, "cannot read the query: %w; write %% as %%25 and ; as %%3B", err)
-	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(queryNames, name) {
-			return nil, core.Errorf(core.CodeUnknownParameter, "unknown parameter %s in the query%s", core.Quote(name), core.Suggest(name, queryNames))
-		}
-	}
-	return query, nil
 }
 
 func subscriptionText(r *http.Request, query url.Values, limits core.Limits) ([]byte, error) {

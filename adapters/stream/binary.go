@@ -16,8 +16,8 @@ import (
 )
 
 // binaryConn is a connection in the binary protocol. It has three goroutines. One reads, and acts at once on
-// credit and cancellations, which may be what a waiting publish needs. One works through the other requests
-// in order. One writes.
+// credit, cancellations and mailboxes, which may be what a waiting publish needs. One works through the other
+// requests in order. One writes.
 type binaryConn struct {
 	session  *core.Session
 	conn     net.Conn
@@ -27,6 +27,7 @@ type binaryConn struct {
 	replies  *wire.Queue
 	feeds    feeds[uint64]
 	calls    calls
+	errands  calls
 	out      *wire.Buffer // what the writer has gathered
 }
 
@@ -42,7 +43,7 @@ func serveBinary(w http.ResponseWriter, r *http.Request, session *core.Session) 
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	c := &binaryConn{
 		session: session, conn: conn, interval: max(web.KeepAlive(r), time.Millisecond),
-		requests: wire.NewQueue(), replies: wire.NewQueue(), calls: calls{session: session},
+		requests: wire.NewQueue(), replies: wire.NewQueue(), calls: protocolCalls(session), errands: mailboxCalls(session),
 	}
 	c.feeds.wake = c.replies.Wake
 	c.run(r.Context(), io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn))
@@ -50,6 +51,7 @@ func serveBinary(w http.ResponseWriter, r *http.Request, session *core.Session) 
 }
 
 func (c *binaryConn) run(ctx context.Context, input io.Reader) {
+	defer c.errands.finish()
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
 	ctx, hangUp := context.WithCancel(ctx)
@@ -115,6 +117,10 @@ func (c *binaryConn) accept(working context.Context, kind wire.Kind, payload []b
 		f.channel = channel
 		f.credit.Store(credit)
 		c.enqueue(working, kind, payload)
+	case wire.Read:
+		return c.startReading(working, &p)
+	case wire.Errand:
+		return c.startErrand(working, &p)
 	case wire.Credit:
 		channel, bytes := p.Uint(), p.Count()
 		if f := c.feeds.find(channel); f != nil && f.credit.Add(int64(bytes)) <= int64(bytes) {
@@ -131,6 +137,7 @@ func (c *binaryConn) accept(working context.Context, kind wire.Kind, payload []b
 }
 
 func (c *binaryConn) cancel(working context.Context, channel uint64) {
+	c.errands.cancel(channel)
 	if f := c.feeds.find(channel); f != nil {
 		c.feeds.stop(channel, f)
 		c.replies.Wake() // a drain may have been waiting for this one
@@ -145,7 +152,7 @@ func (c *binaryConn) refuseOversize(working context.Context, kind wire.Kind, beg
 	switch kind {
 	case wire.Publish:
 		c.enqueue(working, oversizePublish, nil, uint64(limit))
-	case wire.Subscribe, wire.Message:
+	case wire.Subscribe, wire.Message, wire.Read, wire.Errand:
 		if channel := p.Uint(); p.Err == nil {
 			c.enqueue(working, oversizeRequest, nil, channel, uint64(limit))
 		}

@@ -103,8 +103,8 @@ func (w *worker) handle(ctx context.Context, kind wire.Kind, p wire.Payload, lim
 	}
 }
 
-func (w *worker) refuse(channel uint64, reason error) {
-	w.replies.Send(wire.End, wire.AppendError(nil, reason), channel)
+func (c *binaryConn) refuse(channel uint64, reason error) {
+	c.replies.Send(wire.End, wire.AppendError(nil, reason), channel)
 }
 
 func (w *worker) subscribe(ctx context.Context, channel uint64, text []byte, limits *core.Limits) {

@@ -77,7 +77,7 @@ func (c *binaryConn) flush() error {
 func (c *binaryConn) notify(f *feed, notifications []core.Notification) error {
 	out := c.buffer()
 	before := len(out.Bytes)
-	out.Bytes = wire.AppendNotifications(out.Bytes, f.channel, notifications)
+	out.Bytes = wire.AppendMail(out.Bytes, wire.Notify, f.channel, f.subscription.ID(), notifications)
 	f.credit.Add(-int64(len(out.Bytes) - before - wire.HeaderSize))
 	const worthWriting = 64 << 10
 	if len(out.Bytes) < worthWriting {

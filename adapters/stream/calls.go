@@ -8,36 +8,54 @@ import (
 	"github.com/espalier-pubsub/espalier/parser"
 )
 
-const mostCalls = 64
+const mostCalls, mostErrands = 64, 1024
 
-// calls are the protocol messages that one connection is waiting for. Each has a goroutine, since a protocol
-// may block.
+// calls are the requests of one kind that a connection is waiting for. Each has a goroutine, since it may block.
 type calls struct {
 	session *core.Session
+	what    string // in the plural
+	most    int
 	running sync.WaitGroup
 
 	mu      sync.Mutex
 	cancels map[uint64]context.CancelFunc
 }
 
+func protocolCalls(session *core.Session) calls {
+	return calls{session: session, what: "protocol messages", most: mostCalls}
+}
+
+func mailboxCalls(session *core.Session) calls {
+	return calls{session: session, what: "requests about mailboxes", most: mostErrands}
+}
+
 // start has answer called once, with the XML of the answer or with an error.
 func (c *calls) start(ctx context.Context, id uint64, text []byte, answer func(xml []byte, err error)) {
 	protocol, err := parser.Protocol("", text, c.session.Broker().Limits())
 	if err == nil {
-		ctx, err = c.enter(ctx, id)
+		err = c.run(ctx, id, func(ctx context.Context) {
+			if answers, err := c.session.Send(ctx, protocol); err != nil {
+				answer(nil, err)
+			} else {
+				answer(parser.AppendElement(nil, answers), nil)
+			}
+		})
 	}
 	if err != nil {
 		answer(nil, err)
-		return
 	}
-	c.running.Go(func() {
-		defer c.leave(id)
-		if answers, err := c.session.Send(ctx, protocol); err != nil {
-			answer(nil, err)
-		} else {
-			answer(parser.AppendElement(nil, answers), nil)
-		}
-	})
+}
+
+// run starts work, or says why not.
+func (c *calls) run(ctx context.Context, id uint64, work func(context.Context)) error {
+	ctx, err := c.enter(ctx, id)
+	if err == nil {
+		c.running.Go(func() {
+			defer c.leave(id)
+			work(ctx)
+		})
+	}
+	return err
 }
 
 func (c *calls) enter(ctx context.Context, id uint64) (context.Context, error) {
@@ -46,8 +64,8 @@ func (c *calls) enter(ctx context.Context, id uint64) (context.Context, error) {
 	switch {
 	case c.cancels[id] != nil:
 		return nil, channelInUse(id)
-	case len(c.cancels) >= mostCalls:
-		return nil, core.Errorf(core.CodeOverflow, "%d protocol messages are waiting for answers on this connection, which is the limit", mostCalls)
+	case len(c.cancels) >= c.most:
+		return nil, core.Errorf(core.CodeOverflow, "%d %s are waiting for answers on this connection, which is the limit", c.most, c.what)
 	case c.cancels == nil:
 		c.cancels = map[uint64]context.CancelFunc{}
 	}

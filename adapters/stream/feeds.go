@@ -7,14 +7,23 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
-// feed is a subscription on its way to a client.
+// source is a subscription, or the reading of a mailbox.
+type source interface {
+	ID() string
+	OnReady(func())
+	Backlog() (count, bytes int)
+	Take(dst []core.Notification) ([]core.Notification, error)
+	Close()
+}
+
+// feed is a source on its way to a client.
 type feed struct {
 	channel uint64       // the binary protocol's name for it
 	credit  atomic.Int64 // bytes that the client has room for
 	listed  atomic.Bool
 
-	subscription *core.Subscription // guarded by feeds.mu until the feed is first listed; nil before it starts
-	stopped      bool               // guarded by feeds.mu
+	subscription source // guarded by feeds.mu until the feed is first listed; nil before it starts
+	stopped      bool   // guarded by feeds.mu
 }
 
 // outlet writes what feeds yield, in one of the protocols.
@@ -52,7 +61,7 @@ func (fs *feeds[K]) open(key K) *feed {
 }
 
 // start begins to pump a subscription, or closes it if its feed has been stopped meanwhile.
-func (fs *feeds[K]) start(key K, f *feed, subscription *core.Subscription) {
+func (fs *feeds[K]) start(key K, f *feed, subscription source) {
 	fs.mu.Lock()
 	stopped := f.stopped
 	f.subscription = subscription

@@ -34,7 +34,7 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, session *core.Sessio
 		return core.Errorf(core.CodeSyntax, "%w", err)
 	}
 	conn.SetReadLimit(-1) // readMessage has one that does not cost the client its connection
-	s := &socket{session: session, conn: conn, calls: calls{session: session}}
+	s := &socket{session: session, conn: conn, calls: protocolCalls(session)}
 	ready := make(chan struct{}, 1)
 	s.feeds.wake = func() {
 		select {
@@ -147,7 +147,7 @@ func (s *socket) send(message []byte) error {
 	return s.conn.Write(context.Background(), websocket.MessageText, message)
 }
 
-func (s *socket) startFeed(subscription *core.Subscription) {
+func (s *socket) startFeed(subscription source) {
 	id := subscription.ID()
 	if ended := s.feeds.find(id); ended != nil && s.feeds.stop(id, ended) { // a namesake whose last notifications are unread
 		_ = s.end(ended, core.Errorf(core.CodeClosed, "replaced by a new subscription of this name before all was read"))

@@ -23,7 +23,7 @@ const (
 // Kind says what a frame holds.
 type Kind uint8
 
-// The frames. A channel is a number by which the client names a subscription or a protocol message.
+// The frames. A channel is a number by which the client names a subscription or a request.
 const (
 	Ping Kind = iota + 1 // either side: nothing
 
@@ -40,6 +40,9 @@ const (
 	Notify   // server: channel, notifications
 	End      // server: channel, error
 	Goodbye  // server: error
+
+	Read   // client: channel, signed credit, a mailbox's path, the cursor to begin after
+	Errand // client: channel, an acknowledgement, rejection or lease
 )
 
 // HeaderSize is the length of a frame without its payload.

@@ -13,28 +13,40 @@ const (
 	hasCursor
 	hasGap
 	isUnobserved
+	hasName // else that of the notification before it in the frame, or of the channel
+	hasDeliveries
 	unknownFlags
 )
 
 // AppendNotifications appends a Notify frame. A notification that would not fit one is sent as a gap notice.
 func AppendNotifications(dst []byte, channel uint64, notifications []core.Notification) []byte {
-	dst, start := Begin(dst, Notify)
+	name := ""
+	if len(notifications) > 0 {
+		name = notifications[0].Subscription
+	}
+	return AppendMail(dst, Notify, channel, name, notifications)
+}
+
+// AppendMail is [AppendNotifications] for a mailbox, which may hold those of other subscriptions than the
+// one that names the channel.
+func AppendMail(dst []byte, kind Kind, channel uint64, name string, notifications []core.Notification) []byte {
+	dst, start := Begin(dst, kind)
 	dst = binary.AppendUvarint(dst, channel)
 	epoch := ""
 	for i := range notifications {
 		n, before := &notifications[i], len(dst)
-		if dst = appendNotification(dst, n, epoch); len(dst)-start > MaxPayload/2 {
-			n = &core.Notification{Gap: 1, Reason: "too large for the binary protocol"}
-			dst = appendNotification(dst[:before], n, epoch)
+		if dst = appendNotification(dst, n, epoch, name); len(dst)-start > MaxPayload/2 {
+			n = &core.Notification{Subscription: n.Subscription, Cursor: n.Cursor, Gap: 1, Reason: "too large for the binary protocol"}
+			dst = appendNotification(dst[:before], n, epoch, name)
 		}
-		if n.Cursor != (core.Cursor{}) {
+		if name = n.Subscription; n.Cursor != (core.Cursor{}) {
 			epoch = n.Cursor.Epoch
 		}
 	}
 	return Finish(dst, start)
 }
 
-func appendNotification(dst []byte, n *core.Notification, epoch string) []byte {
+func appendNotification(dst []byte, n *core.Notification, epoch, name string) []byte {
 	flags := len(dst)
 	dst = append(dst, 0)
 	if n.Cursor != (core.Cursor{}) {
@@ -45,12 +57,20 @@ func appendNotification(dst []byte, n *core.Notification, epoch string) []byte {
 		dst[flags] |= hasCursor
 		dst = binary.AppendUvarint(dst, n.Cursor.Position)
 	}
-	if n.Gap != 0 {
+	if n.Gap != 0 || n.Reason != "" {
 		dst[flags] |= hasGap
 		dst = appendText(binary.AppendUvarint(dst, Signed(n.Gap)), n.Reason)
 	}
 	if n.Unobserved {
 		dst[flags] |= isUnobserved
+	}
+	if n.Subscription != name {
+		dst[flags] |= hasName
+		dst = appendText(dst, n.Subscription)
+	}
+	if n.Deliveries != 0 {
+		dst[flags] |= hasDeliveries
+		dst = binary.AppendUvarint(dst, uint64(n.Deliveries))
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(n.Events)))
 	for _, e := range n.Events {
@@ -62,13 +82,13 @@ func appendNotification(dst []byte, n *core.Notification, epoch string) []byte {
 // Notifications reads those of one Notify frame, from after its channel.
 type Notifications struct {
 	Payload
-	epoch string
+	epoch, name string
 }
 
 // receiving are the limits of a client, which takes whatever the server was configured to take.
 var receiving = core.Limits{Depth: 100_000, Attributes: math.MaxInt32}
 
-// Next reads a notification, all but its Subscription.
+// Next reads a notification. Its Subscription is empty if it is the channel's.
 func (p *Notifications) Next() (n core.Notification) {
 	flags := p.Uint()
 	if flags >= unknownFlags {
@@ -82,6 +102,12 @@ func (p *Notifications) Next() (n core.Notification) {
 	}
 	if flags&hasGap != 0 {
 		n.Gap, n.Reason = p.Int(), string(p.text())
+	}
+	if flags&hasName != 0 {
+		p.name = string(p.text())
+	}
+	if n.Subscription = p.name; flags&hasDeliveries != 0 {
+		n.Deliveries = p.Count()
 	}
 	n.Unobserved = flags&isUnobserved != 0
 	for count := p.Uint(); count > 0 && p.Err == nil; count-- {
