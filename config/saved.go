@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"syscall"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
@@ -75,7 +76,7 @@ func (r *Running) readSaved(base source) (text []byte, applies bool, err error) 
 	if r.saved == "" {
 		return nil, false, nil
 	}
-	if text, err = os.ReadFile(r.saved); errors.Is(err, fs.ErrNotExist) {
+	if text, err = os.ReadFile(r.saved); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, false, nil
 	} else if err != nil {
 		return nil, false, core.Errorf(core.CodeUnavailable, "cannot read the saved configuration: %w", err)

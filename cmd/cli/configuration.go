@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,4 +58,15 @@ func (a *app) idleBroker(ctx context.Context, path string) (*core.Replay, error)
 		return nil, err
 	}
 	return core.NewReplay(plan)
+}
+
+// savedFile returns where the console saves a service's configuration for start-up, if anywhere.
+func savedFile(path, data string) string {
+	if path == "" {
+		return filepath.Join(cmp.Or(data, "espalier-data"), "config.saved")
+	}
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return path + ".saved"
 }

@@ -48,6 +48,7 @@ func (d *demo) introduce(url string) {
 		{"publish", `curl ` + url + `/v1/events -d '{"@topic":"/quotes","symbol":"MINE","price":250}'`},
 		{"subscribe", `curl -N '` + url + `/v1/subscribe?where=price>102'`},
 		{"ask why", `curl -N '` + url + `/v1/subscriptions/unpaid/trace?format=text'`},
+		{"browse", url + "/console"},
 	} {
 		fmt.Fprintf(&text, "  %-9s  %s\n", try[0], try[1])
 	}

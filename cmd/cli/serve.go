@@ -13,6 +13,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/console"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -39,7 +40,7 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	running, err := a.start(ctx, path, flags, slog.LevelInfo)
+	running, err := a.start(ctx, path, savedFile(path, flags.data), flags, slog.LevelInfo)
 	if err != nil {
 		return err
 	}
@@ -49,6 +50,9 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	}
 	for _, url := range urlsOf(broker) {
 		a.say("espalier: serving on %s", url)
+	}
+	if selects(broker, console.Service.Name) {
+		a.say("espalier: the console is at %s/console", urlsOf(broker)[0])
 	}
 	for {
 		select {
@@ -61,12 +65,12 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	}
 }
 
-func (a *app) start(ctx context.Context, path string, flags overrides, level slog.Level) (*config.Running, error) {
+func (a *app) start(ctx context.Context, path, saved string, flags overrides, level slog.Level) (*config.Running, error) {
 	name, text, err := a.configuration(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.brokerClock, Logger: a.logger(level), Override: flags.apply})
+	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.brokerClock, Logger: a.logger(level), Override: flags.apply, Saved: saved})
 }
 
 func (a *app) reload(ctx context.Context, running *config.Running, path string) {
@@ -96,7 +100,7 @@ func drain(ctx context.Context, broker *core.Broker) error {
 
 func urlsOf(broker *core.Broker) (urls []string) {
 	for _, listener := range core.FindAll[*httpapi.Listener](broker) {
-		urls = append(urls, "http://"+listener.Addr().String())
+		urls = append(urls, listener.URL())
 	}
 	return urls
 }
