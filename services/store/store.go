@@ -43,6 +43,7 @@ type Status struct {
 	// new, restored or salvaged has another.
 	Epoch string
 	Place string // the directory, or what else tells people where the data is
+	Dir   string // the data directory, in which others may keep folders of their own; empty if there is none
 	Bytes int64  // the space that it takes
 	Free  int64  // the space that is left to it
 	Fault error  // why commits fail at present, or else damage that has been found

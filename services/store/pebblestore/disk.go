@@ -210,7 +210,7 @@ func (d *disk) use() *opening {
 }
 
 func (d *disk) Status() store.Status {
-	status := store.Status{Epoch: d.epoch, Place: d.dir, Bytes: d.reclaiming.size.Load(), Free: math.MaxInt64}
+	status := store.Status{Epoch: d.epoch, Place: d.dir, Dir: d.dir, Bytes: d.reclaiming.size.Load(), Free: math.MaxInt64}
 	if usage, err := d.fs.GetDiskUsage(d.path); err == nil {
 		status.Free = int64(min(usage.AvailBytes, math.MaxInt64))
 	}

@@ -162,9 +162,12 @@ func nextBlock(db *pebble.DB, key, end []byte) []byte {
 			return end
 		}
 		probe := bytes.TrimRight(middle.FillBytes(make([]byte, width)), "\x00")
-		if larger, err := db.EstimateDiskUsage(key, probe); err != nil || larger > size {
+		switch larger, err := db.EstimateDiskUsage(key, probe); {
+		case err != nil:
+			return end
+		case larger > size:
 			high, end = middle, probe
-		} else {
+		default:
 			low = middle
 		}
 	}
