@@ -81,7 +81,8 @@ func (r *Running) readSaved(base source) (text []byte, applies bool, err error) 
 	} else if err != nil {
 		return nil, false, core.Errorf(core.CodeUnavailable, "cannot read the saved configuration: %w", err)
 	}
-	noted := savedChecksum.FindSubmatch(text)
+	readable, _ := parser.UTF8(r.saved, text) // an editor may have changed the encoding; reading the document reports a bad one
+	noted := savedChecksum.FindSubmatch(readable)
 	return text, noted == nil || string(noted[1]) == base.checksum(), nil
 }
 

@@ -51,6 +51,18 @@ func TestEventsLightUpTheTree(t *testing.T) {
 	s.AwaitSubscriptions(t, 0)
 }
 
+func TestATreeTooWideForThePageIsStacked(t *testing.T) {
+	b := serve(t, `<subscription><plugin use="or"/></subscription>`).open("/console#workbench")
+	b.fill(subscriptionField, "<or>"+strings.Repeat(`<filter><ANY name="other"/></filter>`, 4)+`<then><filter/><filter/></then></or>`)
+	b.click("button", "Publish line")
+	b.sees(".node.held", "emits e1")
+	b.is("(e => [e.className, e.scrollWidth <= e.clientWidth])("+query(".tree")+")", "tree stacked,true")
+	b.photograph("stacked")
+	b.fill(subscriptionField, "<or><filter/><filter/></or>")
+	b.press(kb.Enter, kb.ModifierCtrl)
+	b.is(query(".tree")+".className", "tree")
+}
+
 func TestEveryExampleFires(t *testing.T) {
 	b := serve(t, "").open("/console#workbench")
 	for _, fired := range []string{"e1|e2|e4|e5", "101.5", "e2|e3", "e2"} {

@@ -135,3 +135,20 @@ export function keyedList(element, keyOf, create) {
     },
   };
 }
+
+/**
+ * Returns a function that has work done before the next frame, once however often it is called.
+ * @param {() => void} work
+ * @returns {() => void}
+ */
+export function oncePerFrame(work) {
+  let waiting = false;
+  return () => {
+    if (waiting) return;
+    waiting = true;
+    requestAnimationFrame(() => {
+      waiting = false;
+      work();
+    });
+  };
+}

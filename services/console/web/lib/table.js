@@ -76,5 +76,5 @@ function columnHeading(name, column, numeric, sort, sortBy) {
  */
 function rowView(page) {
   return keyedList(h('tr'), /** @param {Cell} cell */ (cell, index) => `${index} ${cell.kind}`, first =>
-    redrawn(h('td', {class: isNumber(first) ? 'number' : `of-${first.kind}`}), cell => [drawCell(cell, page)]));
+    redrawn(h('td', {class: isNumber(first) ? 'number' : `of-${first.kind} ${first.text.length > 50 ? 'long' : ''}`}), cell => [drawCell(cell, page)]));
 }

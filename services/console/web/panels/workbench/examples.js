@@ -46,7 +46,7 @@ export const examples = [
   {
     title: 'An unpaid order',
     subscription: `<!-- Fires when the time is up. -->
-<then by="order" within="5s">
+<then by="order" within="3s">
   <filter>
     <EQ name="state" value="placed"/>
   </filter>

@@ -1,10 +1,10 @@
 // What the workbench's subscriber receives.
 
-import {card, h, keyedList, newId, setText} from '../../lib/dom.js';
+import {card, h, keyedList, newId, oncePerFrame, setText} from '../../lib/dom.js';
 import {counted} from '../../lib/format.js';
 import {drawEvent} from './event.js';
 import {memberOf, partsOf} from './exact.js';
-import {oncePerFrame, Recent} from './recent.js';
+import {Recent} from './recent.js';
 
 /** @typedef {{id: string, json: string}} Notification */
 

@@ -26,20 +26,3 @@ export class Recent {
     return this.#forgotten > 0 ? `${this.#forgotten.toLocaleString()} older ones are no longer kept. ` : '';
   }
 }
-
-/**
- * Returns a function that has work done before the next frame, once however often it is called.
- * @param {() => void} work
- * @returns {() => void}
- */
-export function oncePerFrame(work) {
-  let waiting = false;
-  return () => {
-    if (waiting) return;
-    waiting = true;
-    requestAnimationFrame(() => {
-      waiting = false;
-      work();
-    });
-  };
-}

@@ -1,16 +1,17 @@
 // The list of a trace's steps, of which one is shown in the tree.
 
-import {card, h, keyedList, newId, setText} from '../../lib/dom.js';
+import {card, h, keyedList, newId, oncePerFrame, setText} from '../../lib/dom.js';
 import {clock} from '../../lib/format.js';
 import {drawEvent} from './event.js';
 import {memberOf} from './exact.js';
-import {oncePerFrame, Recent} from './recent.js';
+import {Recent} from './recent.js';
 import {anythingHeld, sign} from './tree.js';
 /** @import {TreeNode} from './tree.js' */
 
 /** @typedef {{id: string, json: string, time: string, tree: TreeNode}} Step */
 
-/** A few steps that come together are played at a pace that the eye can follow; more are skipped. */
+// A few steps that come together are played at a pace that the eye can follow. Otherwise the latest is shown.
+const together = 50;
 const pace = 600;
 const mostPlayed = 10;
 
@@ -73,7 +74,8 @@ export class Steps {
     const steps = this.#recent.items;
     const behind = this.#selected ? steps.indexOf(this.#selected) : steps.length;
     if (this.#follow.checked && !this.#resting && behind !== 0) {
-      const paced = behind > 0 && behind <= mostPlayed && !matchMedia('(prefers-reduced-motion: reduce)').matches;
+      const paced = behind > 0 && behind <= mostPlayed && Date.parse(steps[0].time) - Date.parse(steps[behind - 1].time) < together
+        && !matchMedia('(prefers-reduced-motion: reduce)').matches;
       this.#select(steps[paced ? behind - 1 : 0]);
       this.#resting = true;
       setTimeout(() => {

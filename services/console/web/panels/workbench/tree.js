@@ -1,7 +1,8 @@
 // Draws an evaluation tree as one step left it. The shapes are those that the explain service streams.
 
-import {h, svg} from '../../lib/dom.js';
+import {h, oncePerFrame, svg} from '../../lib/dom.js';
 import {span} from '../../lib/format.js';
+import {layOut} from './branches.js';
 import {brief} from './event.js';
 
 /** @typedef {'held' | 'failed' | 'untested' | 'silent'} Verdict */
@@ -26,14 +27,17 @@ const signs = {held: '✓', failed: '✕', untested: '?', silent: '·'};
 const mostRows = 6;
 
 export class Tree {
+  #width = 0;
   #branches = svg('svg', {class: 'branches', 'aria-hidden': 'true'});
   #canvas = h('div', {class: 'canvas'});
   element = h('div', {class: 'tree', tabindex: 0, role: 'group', 'aria-label': 'Evaluation tree'}, this.#canvas);
 
   /** @param {AbortSignal} signal */
   constructor(signal) {
-    const observer = new ResizeObserver(() => this.#drawBranches());
-    observer.observe(this.#canvas);
+    const observer = new ResizeObserver(oncePerFrame(() => {
+      if (this.#width !== this.element.clientWidth) this.#layOut(); // not for a new height, which would play the lights again
+    }));
+    observer.observe(this.element);
     signal.addEventListener('abort', () => observer.disconnect());
   }
 
@@ -49,34 +53,13 @@ export class Tree {
    */
   show(root, time, judged) {
     this.#canvas.replaceChildren(this.#branches, h('ul', {}, drawNode(root, '', Date.parse(time), judged)));
-    this.#drawBranches();
+    this.#layOut();
   }
 
-  #drawBranches() {
-    const origin = this.#canvas.getBoundingClientRect();
-    const paths = [...this.#canvas.querySelectorAll('li li > .node')].map(child => {
-      const parent = /** @type {Element} */ (child.closest('ul')?.previousElementSibling);
-      const from = child.getBoundingClientRect();
-      const to = parent.getBoundingClientRect();
-      const d = elbow(from.x + from.width / 2 - origin.x, from.top - origin.y, to.x + to.width / 2 - origin.x, to.bottom - origin.y);
-      return svg('path', {d, class: child.classList.contains('held') && 'held', pathLength: 1});
-    });
-    this.#branches.replaceChildren(...paths.sort((a, b) => a.classList.length - b.classList.length)); // lit ones on top
+  #layOut() {
+    layOut(this.element, this.#branches);
+    this.#width = this.element.clientWidth;
   }
-}
-
-/**
- * @param {number} x1
- * @param {number} y1
- * @param {number} x2
- * @param {number} y2 above y1
- * @returns {string} a path up, across and up again, with round corners
- */
-function elbow(x1, y1, x2, y2) {
-  const middle = (y1 + y2) / 2;
-  const radius = Math.min(10, Math.abs(x2 - x1) / 2);
-  const turn = Math.sign(x2 - x1) * radius;
-  return `M${x1} ${y1}V${middle + radius}Q${x1} ${middle} ${x1 + turn} ${middle}H${x2 - turn}Q${x2} ${middle} ${x2} ${middle - radius}V${y2}`;
 }
 
 /**
@@ -136,7 +119,7 @@ export function sign(verdict) {
  */
 function drawCondition({label, verdict, attribute, saw, tried = []}, judged) {
   const notes = [
-    saw ? `saw ${saw.map(valueText).join(', ')}` : attribute && `the event has no ${attribute}`,
+    saw ? `saw ${saw.map(valueText).join(', ')}` : attribute && `the event has no ${JSON.stringify(brief(attribute))}`,
     verdict === 'untested' && 'no run to test it for',
     ...tried.slice(0, mostRows).map(trial =>
       `${trial.verdict} for the run ${matchText(trial.run)}${trial.against ? `, against ${valueText(trial.against)}` : ''}`),
