@@ -141,6 +141,9 @@ func TestThePagesOfATableHoldEachFoundRowOnceAndInOrder(t *testing.T) {
 		table := panel.Table{Title: "T", Columns: []string{"n"}}
 		for _, n := range numbers {
 			table.Rows = append(table.Rows, []panel.Cell{n})
+			if n%2 == 0 {
+				table.Rows[len(table.Rows)-1][0] = panel.Link{Text: strconv.FormatInt(n, 10)}
+			}
 		}
 		want := slices.DeleteFunc(slices.Clone(numbers), func(n int64) bool { return !strings.Contains(strconv.FormatInt(n, 10), find) })
 		if sort == 1 || sort == -1 {

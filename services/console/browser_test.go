@@ -2,6 +2,10 @@ package console_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -163,6 +167,20 @@ func TestAVisitorWhoMayNotAdministerIsToldWhy(t *testing.T) {
 	b.do(chromedp.Navigate(s.URL + "/console"))
 	b.sees("#trouble", "administ")
 	b.is(each("nav a, .card", "1"), "")
+}
+
+func TestTheConsoleWorksBelowAProxysPrefix(t *testing.T) {
+	s := serve(t, "")
+	target, err := url.Parse(s.URL)
+	ct.Must(t, err)
+	proxy := httptest.NewServer(http.StripPrefix("/below", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}))
+	t.Cleanup(proxy.Close)
+	s.URL = proxy.URL + "/below"
+	b := s.open("/console#workbench")
+	b.click("button", "Publish all")
+	b.sees(notifications, "e5")
+	b.click("nav a", "Configuration")
+	b.sees(configurationField, "<architecture>")
 }
 
 func TestTheBrowserRefusesMarkupFromAnyScript(t *testing.T) {

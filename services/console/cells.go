@@ -58,7 +58,8 @@ func read(c panel.Cell) reading {
 	case panel.Badge:
 		return reading{kind: "badge", text: c.Text}
 	case panel.Link:
-		return reading{kind: "link", text: c.Text}
+		count, _ := core.ParseNumber(c.Text) // a link is often a count of what it leads to
+		return reading{"link", c.Text, count}
 	case panel.Button, []panel.Button:
 		return reading{kind: "buttons"}
 	case fmt.Stringer:
