@@ -147,6 +147,13 @@ func TestAMissingFileIsNotSilent(t *testing.T) {
 		} else if err != nil && !strings.Contains(path, "MANIFEST") && !strings.Contains(path, "marker") {
 			_, err := pebblestore.Salvage("data", on(disk))
 			must(t, err)
+			got, err := readAll(disk)
+			must(t, err)
+			for key, value := range after(230) {
+				if !bytes.Contains(bytesOf(t, original, path), []byte(value[:min(len(value), 32)])) && key != "steps" && got[key] != value {
+					t.Errorf("without %s the salvage lost %q, which was in another file", path, key)
+				}
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package pebblestore
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"math/big"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/batchrepr"
+	"github.com/cockroachdb/pebble/v2/objstorage"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/wal"
 
@@ -55,37 +58,40 @@ func Salvage(dir string, options Options) (Salvaged, error) {
 type salvager struct {
 	*disk
 	Salvaged
-	into      store.Store
-	writes    []core.Write
-	bytes     int
-	pastTable []byte // the first key after the table in which damage was last met
-	flushed   uint64 // the last commit that the tables hold
+	into    store.Store
+	writes  []core.Write
+	bytes   int
+	void    []string // tables that are missing, or have no index that can be read
+	flushed uint64   // the last commit that the tables hold
 }
 
-// tablesOnly hides the logs, since Pebble would refuse to open if one were damaged.
-type tablesOnly struct{ vfs.FS }
+// tablesOnly hides the logs, since Pebble would refuse to open if one were damaged. It shows an empty table
+// for each that is void, which would otherwise hide all the other tables' keys in its range.
+type tablesOnly struct {
+	vfs.FS
+	void []string
+}
 
 func (t tablesOnly) List(dir string) ([]string, error) {
 	names, err := t.FS.List(dir)
-	return slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".log") }), err
+	return append(slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".log") }), t.void...), err
 }
 
-func (s *salvager) copyAll(into store.Store) error {
+func (t tablesOnly) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	if !slices.Contains(t.void, t.PathBase(name)) {
+		return t.FS.Open(name, options...)
+	}
+	var empty objstorage.MemObj
+	err := sstable.NewWriter(&empty, sstable.WriterOptions{TableFormat: sstable.TableFormatPebblev4}).Close()
+	return vfs.NewMemFile(empty.Data()), err
+}
+
+func (s *salvager) copyAll(into store.Store) (err error) {
 	s.into = into
-	o, err := s.openPebble(func(o *pebble.Options) {
-		o.FS, o.ReadOnly, o.DisableConsistencyCheck, o.DisableTableStats = tablesOnly{o.FS}, true, true, true
-		o.EventListener.DataCorruption = func(info pebble.DataCorruptionInfo) {
-			s.Damaged, s.pastTable = append(s.Damaged, info.Path), append(bytes.Clone(info.Bounds.End.Key), 0)
-		}
-	})
+	for from, _ := bounds(nil, nil); from != nil && err == nil; {
+		from, err = s.copyTables(from)
+	}
 	if err != nil {
-		return s.hopeless(err)
-	}
-	defer o.close()
-	if marks, _ := marksOf(o.db); len(marks) > 0 { // without one, all logs are read
-		s.flushed = marks[len(marks)-1]
-	}
-	if err := o.guard(func() error { return s.copyTables(o.db) }); err != nil {
 		return err
 	}
 	return errors.Join(s.copyLogs(), s.flush())
@@ -126,19 +132,56 @@ func (s *salvager) copyRun(db *pebble.DB, from, end []byte) (rest []byte, unread
 	return rest, iter.Error(), nil
 }
 
-// copyTables steps over damage a block at a time, or a table at a time where an index is damaged.
-func (s *salvager) copyTables(db *pebble.DB) error {
-	for from, end := bounds(nil, nil); bytes.Compare(from, end) < 0; {
-		rest, unreadable, err := s.copyRun(db, from, end)
-		if unreadable == nil || err != nil {
-			return err
-		}
-		if bytes.Compare(s.pastTable, rest) <= 0 {
-			return s.hopeless(unreadable)
-		}
-		from = nextBlock(db, rest, s.pastTable)
+// copyTables steps over damage a block at a time. At a table whose index cannot be read it makes that void,
+// and returns the key from which another call must go on.
+func (s *salvager) copyTables(from []byte) (rest []byte, err error) {
+	var met pebble.DataCorruptionInfo
+	o, err := s.openPebble(func(o *pebble.Options) {
+		o.FS, o.ReadOnly, o.DisableConsistencyCheck, o.DisableTableStats = tablesOnly{o.FS, s.void}, true, true, true
+		o.EventListener.DataCorruption = func(info pebble.DataCorruptionInfo) { met, s.Damaged = info, append(s.Damaged, info.Path) }
+	})
+	if err != nil {
+		return nil, s.hopeless(err)
 	}
-	return nil
+	defer o.close()
+	if marks, _ := marksOf(o.db); len(marks) > 0 { // without one, all logs are read
+		s.flushed = marks[len(marks)-1]
+	}
+	for _, end := bounds(nil, nil); ; {
+		rest, unreadable, err := s.copyRun(o.db, from, end)
+		if unreadable == nil || err != nil {
+			return nil, err
+		}
+		name, past := s.fs.PathBase(met.Path), append(bytes.Clone(met.Bounds.End.Key), 0)
+		if !strings.HasSuffix(name, ".sst") || slices.Contains(s.void, name) {
+			return nil, s.hopeless(unreadable)
+		}
+		if from = nextBlock(o.db, rest, past); !s.hasIndex(met.Path) || bytes.Compare(from, rest) <= 0 {
+			s.void = append(s.void, name)
+			return rest, nil
+		}
+	}
+}
+
+func (s *salvager) hasIndex(path string) bool {
+	file, err := s.fs.Open(path)
+	if err != nil {
+		return false
+	}
+	readable, err := sstable.NewSimpleReadable(file)
+	if err != nil {
+		return false
+	}
+	var options pebble.Options
+	options.EnsureDefaults()
+	table, err := sstable.NewReader(context.Background(), readable, options.MakeReaderOptions())
+	if err != nil {
+		_ = readable.Close()
+		return false
+	}
+	defer table.Close()
+	_, err = table.Layout()
+	return err == nil
 }
 
 func (s *salvager) hopeless(cause error) error {
@@ -148,29 +191,25 @@ func (s *salvager) hopeless(cause error) error {
 // nextBlock returns the first key after one at which some table begins another block, or else the end.
 // Pebble shows that only in its estimate of a range's size, which it takes from the indexes.
 func nextBlock(db *pebble.DB, key, end []byte) []byte {
-	size, err := db.EstimateDiskUsage(key, key)
-	width := max(len(key), len(end)) + 8
-	if err != nil {
-		return end
-	}
+	const width = 64 // of the keys that are tried
 	asNumber := func(key []byte) *big.Int {
-		return new(big.Int).SetBytes(append(bytes.Clone(key), make([]byte, width-len(key))...))
+		return new(big.Int).SetBytes(append(bytes.Clone(key), make([]byte, width)...)[:width])
 	}
-	for low, high := asNumber(key), asNumber(end); ; {
+	size, err := db.EstimateDiskUsage(key, key)
+	for low, high := asNumber(key), asNumber(end); err == nil; {
 		middle := new(big.Int).Add(low, high)
 		if middle.Rsh(middle, 1).Cmp(low) <= 0 {
-			return end
+			break
 		}
-		probe := bytes.TrimRight(middle.FillBytes(make([]byte, width)), "\x00")
-		switch larger, err := db.EstimateDiskUsage(key, probe); {
-		case err != nil:
-			return end
-		case larger > size:
+		var larger uint64
+		probe := middle.FillBytes(make([]byte, width))
+		if larger, err = db.EstimateDiskUsage(key, probe); larger > size {
 			high, end = middle, probe
-		default:
+		} else {
 			low = middle
 		}
 	}
+	return end
 }
 
 // copyLogs applies the commits that the tables lack, in each log as far as it can be read.
