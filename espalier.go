@@ -32,11 +32,15 @@ func Attach(broker *core.Broker) *Client {
 // Dial is [Dialer.Dial] with the defaults.
 func Dial(ctx context.Context, url string) (*Client, error) { return Dialer{}.Dial(ctx, url) }
 
+// Credentials are a user and a password, or a bearer token.
+type Credentials = client.Credentials
+
 // Dialer says how to reach a service. The zero Dialer is ready to use.
 type Dialer struct {
-	Logger *slog.Logger // is told of lost and renewed connections; nobody is, if nil
-	Header http.Header  // is sent with each connection's request, for credentials
-	TLS    *tls.Config  // for an https URL
+	Logger      *slog.Logger // is told of lost and renewed connections; nobody is, if nil
+	Credentials Credentials  // are shown at each connection, rather than any in the URL
+	Header      http.Header  // is sent with each connection's request
+	TLS         *tls.Config  // for an https URL: the authorities to trust, and a client certificate
 	// Patience is how long connecting may take, a call waits for a lost connection to come back, and Close
 	// waits for submitted events. Zero means ten seconds.
 	Patience time.Duration

@@ -1,5 +1,7 @@
 package core
 
+import "strings"
+
 // Principal is who is asking. The zero Principal is anonymous.
 type Principal struct {
 	Name   string
@@ -67,6 +69,29 @@ func (b *Broker) Authorize(who Principal, what Access) error {
 // Allows is [Broker.Authorize] without the cost of wording a refusal, for what is asked for each event.
 func (b *Broker) Allows(who Principal, what Access) bool {
 	return b.current.Load().ask(who, what) == nil
+}
+
+// authorizeTopics tells a client that waits for notifications of a topic that it names and may not read. A
+// subscription with a sink is let be, since it may be one that is being restored.
+func (s *Session) authorizeTopics(t *tree) error {
+	if t.gen.authorizer == nil || t.subscription.sink != nil {
+		return nil
+	}
+	for _, leaf := range t.subscription.leaves {
+		for _, c := range leaf.constraints {
+			if c.Op != "TOPIC" {
+				continue
+			}
+			pattern, _ := c.Values[0].Text()
+			if strings.Contains(pattern, "*") {
+				continue
+			}
+			if err := s.Authorize(Access{Action: ActionSubscribe, Name: t.subscription.id, Topic: "/" + pattern}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (g *generation) authorize(who Principal, what Access) error {

@@ -63,6 +63,9 @@ type Protocol struct {
 	Children          Arity // Anything, to read other children through [Args.Rest]
 	Rules             Rules
 	Handle            func(r *Request) (*Element, error)
+	// SignsIn says that the tag may change the session's principal. It must then be the first of its message,
+	// and is handled before the others are authorized.
+	SignsIn bool
 }
 
 // Codec adds a format of events to XML, JSON and CSV, which every service reads.
@@ -102,7 +105,7 @@ type OutputFilter struct {
 type Release func(to *Subscription, events []*Event) ([]*Event, error)
 
 // Service is a resource that other components reach with [Find]. The broker itself looks for services
-// that are an [Authorizer], a [Ledger], an [Observer] or a [Postbox].
+// that are an [Authorizer], a [Gate], a [Ledger], an [Observer] or a [Postbox].
 type Service struct {
 	Name, Doc, Example string
 	Params             Params

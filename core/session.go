@@ -23,6 +23,7 @@ type Session struct {
 	client Client // but for its principal, which origin holds
 	origin atomic.Pointer[Origin]
 	closed atomic.Bool
+	reason atomic.Pointer[error] // given to End
 
 	subscriptions map[*Subscription]struct{} // guarded by the engine's lock
 
@@ -57,6 +58,9 @@ func (s *Session) SetPrincipal(p Principal) {
 
 // Authorize asks the [Authorizer], if there is one. A refusal has [CodeDenied] or [CodeUnauthenticated].
 func (s *Session) Authorize(what Access) error {
+	if reason := s.reason.Load(); reason != nil {
+		return *reason
+	}
 	g := s.broker.current.Load()
 	if what.Action == ActionAdminister && s.client.Restricted && g.authorizer == nil {
 		return Errorf(CodeDenied, "administration from another machine is off until credentials or allowed addresses are configured")
@@ -103,6 +107,23 @@ func (s *Session) Close() {
 	}
 }
 
+// End closes the session against its client's will. The readers of its subscriptions get the reason.
+func (s *Session) End(reason error) {
+	s.reason.CompareAndSwap(nil, &reason)
+	s.Close()
+}
+
+// Err returns nil while the session is open, and then the reason given to [Session.End] or else [ErrClosed].
+func (s *Session) Err() error {
+	if !s.closed.Load() {
+		return nil
+	}
+	if reason := s.reason.Load(); reason != nil {
+		return *reason
+	}
+	return ErrClosed
+}
+
 // Request is a protocol message that is being answered.
 type Request struct {
 	*Args
@@ -113,20 +134,33 @@ type Request struct {
 // Send has each child of a <protocol> element handled by the plug-in that owns its tag, in order, and
 // returns a <protocol> element of their answers. If any child is malformed or denied, none is handled.
 func (s *Session) Send(ctx context.Context, protocol *Element) (*Element, error) {
-	if s.closed.Load() {
-		return nil, ErrClosed
+	if err := s.Err(); err != nil {
+		return nil, err
 	}
 	calls, err := s.broker.bindProtocol(protocol)
-	for _, call := range calls {
-		err = errors.Join(err, s.Authorize(Access{Action: ActionProtocol, Name: call.protocol.Tag}))
+	answers := NewElement("protocol")
+	if err == nil && calls[0].protocol.SignsIn {
+		err, calls = s.handle(ctx, calls[:1], answers), calls[1:]
+	}
+	if err == nil {
+		err = s.handle(ctx, calls, answers)
 	}
 	if err != nil {
 		return nil, err
 	}
-	answers, size, limit := NewElement("protocol"), 0, s.broker.Limits().Request
+	return answers, nil
+}
+
+func (s *Session) handle(ctx context.Context, calls []protocolCall, answers *Element) error {
+	for _, call := range calls {
+		if err := s.Authorize(Access{Action: ActionProtocol, Name: call.protocol.Tag}); err != nil {
+			return err
+		}
+	}
+	size, limit := 0, s.broker.Limits().Request
 	for _, call := range calls {
 		if size > limit {
-			return nil, call.args.element.Position.Errorf(CodeTooLarge, "only the tags before this one were handled: %w",
+			return call.args.element.Position.Errorf(CodeTooLarge, "only the tags before this one were handled: %w",
 				TooLarge("the size of their answers", "request", FormatSize(limit)))
 		}
 		var answer *Element
@@ -134,7 +168,7 @@ func (s *Session) Send(ctx context.Context, protocol *Element) (*Element, error)
 			answer, err = call.protocol.Handle(&Request{call.args, ctx, s})
 			return err
 		}); err != nil {
-			return nil, call.args.element.Position.Locate(err)
+			return call.args.element.Position.Locate(err)
 		}
 		if answer == nil {
 			answer = NewElement("ok")
@@ -142,7 +176,7 @@ func (s *Session) Send(ctx context.Context, protocol *Element) (*Element, error)
 		answers.Add(answer)
 		size += elementSize(answer)
 	}
-	return answers, nil
+	return nil
 }
 
 // CheckProtocol reports every problem in the form of a <protocol> element.
@@ -164,6 +198,9 @@ func (b *Broker) bindProtocol(protocol *Element) (calls []protocolCall, err erro
 		if err == nil {
 			call := protocolCall{protocol: owner.component.(Protocol)}
 			call.args, err = owner.Params.Bind(e, owner.Children)
+			if err == nil && call.protocol.SignsIn && len(calls) > 0 {
+				err = e.Position.Errorf(CodeBadStructure, "<%s> must be the first tag of its message", call.protocol.Tag)
+			}
 			calls = append(calls, call)
 		}
 		if err != nil {

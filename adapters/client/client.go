@@ -19,12 +19,13 @@ import (
 
 // Options are as the fields of espalier.Dialer. The zero value is ready to use.
 type Options struct {
-	Logger   *slog.Logger
-	Header   http.Header
-	TLS      *tls.Config
-	Patience time.Duration
-	Clock    core.Clock
-	Resolve  Resolver
+	Logger      *slog.Logger
+	Credentials Credentials
+	Header      http.Header
+	TLS         *tls.Config
+	Patience    time.Duration
+	Clock       core.Clock
+	Resolve     Resolver
 }
 
 // DefaultPatience stands for a Patience of zero.
@@ -115,7 +116,7 @@ func (c *Conn) reconnect(ctx context.Context) *link {
 			return nil
 		}
 		l, err := c.dial(ctx)
-		if core.CodeOf(err) == core.CodeDenied {
+		if isFinal(err) {
 			c.end(err)
 			return nil
 		}

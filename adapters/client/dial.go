@@ -37,10 +37,15 @@ func (c *Conn) dial(ctx context.Context) (*link, error) {
 		_ = conn.Close()
 	}
 	code := core.CodeUnavailable
-	if core.CodeOf(err) == core.CodeDenied {
-		code = core.CodeDenied
+	if isFinal(err) {
+		code = core.CodeOf(err)
 	}
 	return nil, core.Errorf(code, "cannot connect to %s: %w", c.target, err)
+}
+
+// isFinal reports whether a refusal would only be repeated.
+func isFinal(err error) bool {
+	return core.CodeOf(err) == core.CodeDenied || core.CodeOf(err) == core.CodeUnauthenticated
 }
 
 func (c *Conn) connect(ctx context.Context, at *url.URL) (net.Conn, error) {
@@ -67,6 +72,7 @@ func (c *Conn) upgrade(conn net.Conn, at *url.URL) (*link, error) {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
+	c.options.Credentials.AddTo(request)
 	if err := request.Write(conn); err != nil {
 		return nil, err
 	}
@@ -104,7 +110,10 @@ func Refusal(response *http.Response) error {
 	if json.NewDecoder(io.LimitReader(response.Body, longestReply)).Decode(&reply) == nil && reply.Error.Code != "" {
 		return core.Errorf(reply.Error.Code, "%s", reply.Error.Message)
 	}
-	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
+	switch response.StatusCode {
+	case http.StatusUnauthorized:
+		return core.Errorf(core.CodeUnauthenticated, "it answered %s", core.Quote(response.Status))
+	case http.StatusForbidden:
 		return core.Errorf(core.CodeDenied, "it answered %s", core.Quote(response.Status))
 	}
 	return core.Errorf(core.CodeUnavailable, "it answered %s, not as an Espalier service does", core.Quote(response.Status))

@@ -24,6 +24,7 @@ type exchange struct {
 	routing bool // the mux has not handed the request to a route
 	muted   bool // the mux's plain text is being thrown away
 	begun   bool
+	bearer  bool // the client showed a token
 	untimed bool // the handler has taken over the write deadline, or the connection
 }
 
@@ -57,6 +58,9 @@ func (x *exchange) fail(err error) {
 
 func (x *exchange) WriteHeader(status int) {
 	if !x.routing || status < http.StatusBadRequest {
+		if status == http.StatusUnauthorized {
+			x.challenge()
+		}
 		x.begun = x.begun || status >= http.StatusOK
 		x.ResponseWriter.WriteHeader(status)
 		return

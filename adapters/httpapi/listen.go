@@ -27,6 +27,10 @@ var Listen = core.Service{
 		core.Duration("timeout").Default("30s").Positive().Doc("How long a client may take over a request's head, each 64 KiB of its body, or a reply other than a stream."),
 		core.Duration("keepAlive").Default(web.DefaultKeepAlive.String()).Positive().Doc("How often a quiet stream shows that it is alive."),
 		core.Duration("drain").Default("5s").Positive().Doc("How long a shutdown waits for clients to read what is left for them."),
+		core.String(certFile).Doc("The PEM file of the certificate and its chain, with which the listener speaks TLS. It is read again when it changes."),
+		core.String(keyFile).Doc("The PEM file of the private key, if that is not in the certificate's file."),
+		core.String(clientCAFile).Doc("The PEM file of the authorities whose client certificates are accepted."),
+		core.Choice("clientCert", "required", "optional").Default("required").Doc("Whether, given clientCA, a client may connect without a certificate."),
 	},
 	Rules: core.Rules{Fixed: true, Multiple: true},
 	New:   newListener,
@@ -38,6 +42,7 @@ type Listener struct {
 	log            *slog.Logger
 	address        string
 	timeout, drain time.Duration
+	certificates   *certificates // nil without TLS
 
 	socket   net.Listener
 	loopback bool
@@ -57,6 +62,9 @@ func newListener(s *core.Setup) (any, error) {
 	if err != nil {
 		return nil, s.Errorf("address", "the address %s is not a host and a port, such as 127.0.0.1:8000", core.Quote(l.address))
 	}
+	if l.certificates, err = newCertificates(s); err != nil {
+		return nil, err
+	}
 	keepAlive := s.Duration("keepAlive")
 	s.OnStart(func(ctx context.Context) error { return l.bind(ctx, keepAlive) })
 	s.Go(l.accept)
@@ -73,12 +81,20 @@ func (l *Listener) Addr() net.Addr {
 }
 
 // URL returns the scheme and address of a listener that has started.
-func (l *Listener) URL() string { return "http://" + l.Addr().String() }
+func (l *Listener) URL() string {
+	if l.certificates != nil {
+		return "https://" + l.Addr().String()
+	}
+	return "http://" + l.Addr().String()
+}
 
 func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.address)
 	if err != nil {
 		return err
+	}
+	if l.certificates != nil {
+		socket = l.certificates.secure(socket)
 	}
 	base, abort := context.WithCancel(web.WithKeepAlive(context.Background(), keepAlive))
 	l.socket, l.abort, l.loopback = socket, abort, socket.Addr().(*net.TCPAddr).IP.IsLoopback()

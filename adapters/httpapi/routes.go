@@ -11,7 +11,7 @@ import (
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
-const subscribePath = "/v1/subscribe"
+const subscribePath, healthPattern = "/v1/subscribe", "GET /healthz"
 
 var builtIn = []web.Route{
 	{Pattern: "POST /v1/events", Handle: postEvents},
@@ -20,7 +20,7 @@ var builtIn = []web.Route{
 	{Pattern: "POST /v1/messages", Handle: postMessage},
 	{Pattern: "GET /v1/config", Admin: true, Handle: getConfiguration},
 	{Pattern: "PUT /v1/config", Admin: true, Handle: putConfiguration},
-	{Pattern: "GET /healthz", Handle: health},
+	{Pattern: healthPattern, Handle: health},
 	stream.Route,
 }
 
@@ -104,8 +104,8 @@ func (l *Listener) handle(route web.Route, x *exchange, r *http.Request) (err er
 			panic(http.ErrAbortHandler) // so that half a reply does not pass for a whole one
 		}
 	}()
-	if route.Admin {
-		if err := session.Authorize(core.Access{Action: core.ActionAdminister, Name: r.URL.Path}); err != nil {
+	if route.Pattern != healthPattern {
+		if r, err = l.admit(route, x, r, session); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,13 @@ type Router interface {
 	Routes() []Route
 }
 
+// Gatekeeper is a service that finds out who is behind each request, before any route sees it.
+type Gatekeeper interface {
+	// Admit gives the session its principal, leaves it anonymous, or refuses the request. It may take
+	// credentials out of the request. If it later ends the session, the request's context is cancelled.
+	Admit(r *http.Request, session *core.Session) error
+}
+
 // Route is a pattern, as for [http.ServeMux], and what answers it.
 type Route struct {
 	Pattern string

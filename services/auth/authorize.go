@@ -1,0 +1,124 @@
+package auth
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+)
+
+// authorizer is the service with the half that decides.
+type authorizer struct{ *service }
+
+// root may administer unless a rule denies it, as in the Event Router.
+const root = "root"
+
+// The refusals are made once, since most are of events that a subscriber will simply not get.
+var (
+	errAnonymous = core.Errorf(core.CodeUnauthenticated, "it takes credentials")
+	errDenied    = errors.New("the permissions deny it to this user")
+)
+
+// Authorize implements [core.Authorizer].
+func (a authorizer) Authorize(who core.Principal, what core.Access) error {
+	p := a.policy.Load()
+	if who.Name == "" || !p.lists(who.Name) && len(a.authenticators()) == 0 {
+		who = core.Principal{} // what a removed user left behind, such as a durable subscription, keeps no rights
+	}
+	q := question{p, &who, a.prefix, a.required && who.Name == ""}
+	switch {
+	case q.allows(&what):
+		return nil
+	case who.Name == "":
+		return errAnonymous
+	}
+	return errDenied
+}
+
+// question is a principal before a policy.
+type question struct {
+	*policy
+	who      *core.Principal
+	prefix   string
+	stranger bool // it gets only what a rule opens to anyone
+}
+
+func (q *question) allows(what *core.Access) bool {
+	switch what.Action {
+	case core.ActionRead:
+		return what.Event != nil && q.onTopic(q.get, q.route, what.Event.Topic)
+	case core.ActionPublish:
+		return what.Event != nil && q.onTopic(q.post, q.notify, what.Event.Topic) &&
+			(what.Event.Recipient == "" || q.passes(q.notify.judge(q.who, queues, what.Event.Recipient)))
+	case core.ActionSubscribe:
+		if what.Topic != "" {
+			return q.onTopic(q.get, q.route, what.Topic)
+		}
+		return q.enters(q.get) && (!q.stranger || q.somePublic)
+	case core.ActionManage:
+		return q.onTopic(q.post, q.rules[accessfile.Topic], what.Topic)
+	case core.ActionConsume:
+		return q.enters(q.get) && q.consumes(what.Name, what.Owner)
+	case core.ActionRequest:
+		return q.requests(what.Name)
+	case core.ActionProtocol:
+		return what.Name == authenticateTag || q.passes(q.on(accessfile.Protocol, strings.ToLower(what.Name)))
+	case core.ActionAdminister:
+		return q.administers(what.Name)
+	}
+	// Nothing says whether another component's action reads or writes, so without a rule it takes both.
+	v := q.on(accessfile.Method(accessfile.ActionPrefix+strings.ToLower(string(what.Action))), what.Name)
+	return q.passes(v) && (v.listed || q.enters(q.get) && q.enters(q.post))
+}
+
+func (q *question) on(method accessfile.Method, name string) verdict {
+	return q.rules[method].judge(q.who, "/", strings.TrimPrefix(name, "/"))
+}
+
+func (q *question) passes(v verdict) bool { return v.open() && (v.listed || !q.stranger) }
+
+// enters is the Event Router's first check, of GET or POST on its own URL.
+func (q *question) enters(door *place) bool { return door.judge(q.who, q.prefix, "").open() }
+
+// onTopic makes the checks of a request to the Event Router, whatever protocol the client really speaks.
+func (q *question) onTopic(door, rules *place, topic string) bool {
+	key := core.TopicKey(topic)
+	return q.passes(rules.judge(q.who, q.prefix, key)) && q.enters(door) && door.judge(q.who, q.prefix, key).open()
+}
+
+func (q *question) requests(line string) bool {
+	method, url, _ := strings.Cut(line, " ")
+	door := q.post
+	if method == http.MethodGet || method == http.MethodHead {
+		door = q.get
+	}
+	v := door.judge(q.who, "/", strings.TrimPrefix(url, "/"))
+	switch {
+	case isWithin(url, q.prefix) && !q.enters(door):
+		return false
+	case url == "/v1/stream", url == "/v1/messages", url == "/v1/events", url == "/v1/subscribe":
+		return v.open() // all that is done there is asked about by itself, and the first two carry <authenticate>
+	}
+	return q.passes(v)
+}
+
+func (q *question) administers(part string) bool {
+	v := q.on(accessfile.Administer, part)
+	return !v.denied && (v.listed || q.who.Name == root)
+}
+
+func (q *question) consumes(mailbox, owner string) bool {
+	if queue, ok := strings.CutPrefix(mailbox, queues[1:]+"/"); ok {
+		owner = queue // by its name, or whoever came first could take another's mail
+	}
+	v := q.on(accessfile.Consume, mailbox)
+	switch {
+	case v.denied:
+		return false
+	case v.listed, owner == "" && q.passes(v), owner != "" && owner == q.who.Name:
+		return true
+	}
+	return q.administers("")
+}
