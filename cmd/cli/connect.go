@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -32,9 +33,16 @@ func serviceTarget(flag string) (client.Target, error) {
 }
 
 func (a *app) dial(ctx context.Context, url string) (*espalier.Client, error) {
-	client, err := espalier.Dialer{Logger: a.logger(slog.LevelInfo), Resolve: discovery.Resolve}.Dial(ctx, serviceURL(url))
+	dialer, err := a.signIn.dialer()
+	if err != nil {
+		return nil, err
+	}
+	dialer.Logger, dialer.Resolve = a.logger(slog.LevelInfo), discovery.Resolve
+	client, err := dialer.Dial(ctx, serviceURL(url))
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		err = fmt.Errorf("%w; start a service with 'espalier serve', or name another with --url", err)
+	} else if errors.As(err, new(x509.UnknownAuthorityError)) {
+		err = fmt.Errorf("%w; name the authority to trust with --ca", err)
 	}
 	return client, err
 }

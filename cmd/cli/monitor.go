@@ -82,10 +82,14 @@ type monitor struct {
 }
 
 func (m *monitor) watch(ctx context.Context) error {
+	direct, err := m.httpClient()
+	if err != nil {
+		return err
+	}
 	m.heardAt = m.clock.Now()
 	m.expectWithin(m.patience())
 	defer func() { m.stopWaiting() }()
-	feed := followPulses(ctx, m.target, m.clock)
+	feed := followPulses(ctx, direct, m.target, m.clock)
 	defer func() { feed.close() }()
 	for m.count == 0 || m.pulses < m.count {
 		var err error
@@ -100,7 +104,7 @@ func (m *monitor) watch(ctx context.Context) error {
 				// The connection may lead to a machine that has gone, and the name to another by now.
 				feed.close()
 				if err = m.alert(); err == nil {
-					feed = followPulses(ctx, m.target, m.clock)
+					feed = followPulses(ctx, direct, m.target, m.clock)
 				}
 			}
 		case <-ctx.Done():

@@ -30,7 +30,7 @@ type pulseFeed struct {
 	close func()
 }
 
-func followPulses(ctx context.Context, target client.Target, clock core.Clock) pulseFeed {
+func followPulses(ctx context.Context, direct *http.Client, target client.Target, clock core.Clock) pulseFeed {
 	ctx, cancel := context.WithCancel(ctx)
 	news, ended := make(chan pulseNews), make(chan struct{})
 	tell := func(n pulseNews) {
@@ -46,7 +46,7 @@ func followPulses(ctx context.Context, target client.Target, clock core.Clock) p
 		for ctx.Err() == nil {
 			const spacing = time.Second // between the starts of attempts, so a stream that has lasted is renewed at once
 			next, stop := alarm(clock, clock.Now().Add(spacing))
-			tell(pulseNews{fault: streamPulses(ctx, target, func(p pulse.Pulse) { tell(pulseNews{pulse: p}) })})
+			tell(pulseNews{fault: streamPulses(ctx, direct, target, func(p pulse.Pulse) { tell(pulseNews{pulse: p}) })})
 			select {
 			case <-next:
 			case <-ctx.Done():
@@ -58,7 +58,7 @@ func followPulses(ctx context.Context, target client.Target, clock core.Clock) p
 }
 
 // streamPulses follows one connection, and returns why it ended.
-func streamPulses(ctx context.Context, target client.Target, each func(pulse.Pulse)) error {
+func streamPulses(ctx context.Context, direct *http.Client, target client.Target, each func(pulse.Pulse)) error {
 	at, err := target.Locate(ctx, pulse.Path)
 	if err != nil {
 		return err
@@ -66,10 +66,6 @@ func streamPulses(ctx context.Context, target client.Target, each func(pulse.Pul
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
 	if err != nil {
 		return errors.Unwrap(err) // without the URL, which may hold a password
-	}
-	direct := http.Client{ // as the other commands connect: no proxy, no redirects
-		Transport:     &http.Transport{DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := direct.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
