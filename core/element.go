@@ -10,7 +10,7 @@ import (
 type Element struct {
 	Name       string
 	Attrs      []Attr
-	SchemaType string // the value of xsi:type, which may name the type of a value
+	SchemaType string // the local name in xsi:type, which may name the type of a value
 	Text       string // all text directly inside, trimmed unless xml:space="preserve" was in force
 	Children   []*Element
 	Position   Position

@@ -92,7 +92,8 @@ func (t *xmlTree) neutral(element int) (*core.Element, error) {
 		case xmlAttr:
 			e.Attrs = append(e.Attrs, core.Attr{Name: t.name(n), Value: t.value(n), Position: t.position(t.offset(n))})
 		case xmlSchemaType:
-			e.SchemaType = t.value(n)
+			qualified := t.value(n)
+			e.SchemaType = qualified[strings.LastIndexByte(qualified, ':')+1:]
 		case xmlElement:
 			child, err := t.neutral(i)
 			if err != nil {

@@ -26,7 +26,7 @@ func TestDocumentIsFreeOfSyntaxAndKnowsItsPlaces(t *testing.T) {
 		"\t<é/><GT s:name='a&amp;b'><value xsi:type='s:int'> 1<!-- c -->0 </value></GT>\r\n"+
 		"</s:filter><!-- end -->")
 	want := core.NewElement("filter").Add(core.NewElement("é"),
-		core.NewElement("GT", "name", "a&b").Add(&core.Element{Name: "value", SchemaType: "s:int", Text: "10"}))
+		core.NewElement("GT", "name", "a&b").Add(&core.Element{Name: "value", SchemaType: "int", Text: "10"}))
 	if !root.Equal(want) {
 		t.Fatalf("got %s", parser.AppendElement(nil, root))
 	}
@@ -34,6 +34,15 @@ func TestDocumentIsFreeOfSyntaxAndKnowsItsPlaces(t *testing.T) {
 	checkText(t, root.Position.String(), "d.xml:3:1")
 	checkText(t, gt.Position.String(), "d.xml:4:6")
 	checkText(t, gt.Attrs[0].Position.String(), "d.xml:4:10")
+}
+
+func TestAWrittenDocumentDeclaresEachPrefixOnce(t *testing.T) {
+	root := mustParse(t, `<a xmlns:y="urn:y"><b xsi:type="y:T"><c xsi:type="y:U"/></b><d xsi:type="V"/></a>`)
+	written := string(parser.AppendElement(nil, root))
+	checkText(t, written, `<a xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><b xsi:type="T"><c xsi:type="U"/></b><d xsi:type="V"/></a>`)
+	if !mustParse(t, written).Equal(root) {
+		t.Errorf("%s is not read back as it was", written)
+	}
 }
 
 func TestDocumentFaults(t *testing.T) {

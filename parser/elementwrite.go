@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -9,23 +10,30 @@ import (
 
 // AppendElement appends e as XML on one line, which [Document] reads back as an equal tree. A character
 // that XML cannot hold becomes U+FFFD.
-func AppendElement(dst []byte, e *core.Element) []byte { return appendTree(dst, e, compact) }
+func AppendElement(dst []byte, e *core.Element) []byte { return appendTree(dst, e, compact, hasSchemaType(e)) }
 
 // AppendIndented is [AppendElement] with a line for each element. It ends without a newline.
-func AppendIndented(dst []byte, e *core.Element) []byte { return appendTree(dst, e, 0) }
+func AppendIndented(dst []byte, e *core.Element) []byte { return appendTree(dst, e, 0, hasSchemaType(e)) }
 
 // compact is the level of an element that is written without indentation.
 const compact = -1
 
 const preserveSpace = ` xml:space="preserve"`
 
-func appendTree(dst []byte, e *core.Element, level int) []byte {
+func hasSchemaType(e *core.Element) bool {
+	return e.SchemaType != "" || slices.ContainsFunc(e.Children, hasSchemaType)
+}
+
+func appendTree(dst []byte, e *core.Element, level int, declaresXSI bool) []byte {
 	dst = append(append(dst, '<'), e.Name...)
+	if declaresXSI {
+		dst = appendXMLAttr(dst, "xmlns:xsi", schemaInstance)
+	}
 	for _, a := range e.Attrs {
 		dst = appendXMLAttr(dst, a.Name, a.Value)
 	}
 	if e.SchemaType != "" {
-		dst = appendXMLAttr(appendXMLAttr(dst, "xmlns:xsi", schemaInstance), "xsi:type", e.SchemaType)
+		dst = appendXMLAttr(dst, "xsi:type", e.SchemaType)
 	}
 	if e.Text == "" && len(e.Children) == 0 {
 		return append(dst, "/>"...)
@@ -36,9 +44,9 @@ func appendTree(dst []byte, e *core.Element, level int) []byte {
 	dst = appendXMLEscaped(append(dst, '>'), e.Text)
 	for _, child := range e.Children {
 		if level == compact {
-			dst = appendTree(dst, child, compact)
+			dst = appendTree(dst, child, compact, false)
 		} else {
-			dst = appendTree(appendIndent(dst, level+1), child, level+1)
+			dst = appendTree(appendIndent(dst, level+1), child, level+1, false)
 		}
 	}
 	if level != compact && len(e.Children) > 0 {
