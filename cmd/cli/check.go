@@ -99,7 +99,11 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (
 	defer source.Close()
 	const headSize = 64 << 10
 	content := bufio.NewReaderSize(source, headSize)
-	head, _ := content.Peek(headSize) // a failure comes again with the next read
+	head, err := content.Peek(headSize) // a failure comes again with the next read
+	if errors.Is(err, io.EOF) && len(bytes.TrimLeft(head, "\ufeff \t\r\n")) == 0 {
+		// Such a file is as likely a subscription or configuration that was never written.
+		return finding{}, core.Position{File: in.Name}.Errorf(core.CodeSyntax, "the file is empty")
+	}
 	if holdsEvents(head, core.Input{Name: in.Name, Limits: broker.Limits()}, broker.Formats()) {
 		in.Open = func() (io.ReadCloser, error) { return io.NopCloser(content), nil }
 		count, err := a.checkEvents(ctx, broker, in)
