@@ -27,7 +27,7 @@ var RateLimit = core.InputFilter{
 		keys, keysErr := eventkey.By(s.Args, "by")
 		l := &limiter{
 			keys: keys, rate: s.Int("rate"), per: s.Duration("per"), burst: s.Int("rate"), drops: s.String("excess") == "drop",
-			buckets: newBuckets(s), excess: s.Counter("excess_events_total", "Events that were over the rate."),
+			shared: !s.Has("by"), buckets: newBuckets(s), excess: s.Counter("excess_events_total", "Events that were over the rate."),
 		}
 		if s.Has("burst") {
 			l.burst = s.Int("burst")
@@ -42,6 +42,7 @@ type limiter struct {
 	rate, burst   int
 	per, interval time.Duration
 	drops         bool
+	shared        bool // all events have one allowance
 	buckets       *buckets
 	excess        *core.Counter
 }
@@ -86,7 +87,7 @@ func (l *limiter) refusal(b *bucket, now time.Time, left int) error {
 	switch {
 	case l.drops:
 		return nil
-	case b.taken == l.burst:
+	case b.taken == l.burst, l.shared && b.taken+left > l.burst:
 		return core.Errorf(core.CodeTooLarge, `one publish has more events than the limit of %d at once ("burst"): send fewer at a time`, l.burst)
 	}
 	// The rest of the publish may all be for this bucket, and the wait must be enough for that.

@@ -59,6 +59,8 @@ func TestAPublishThatCanNeverFitIsNotToldToWait(t *testing.T) {
 	_, err := r.Try(events(4))
 	ct.Refused(t, err, core.CodeTooLarge, `limit of 3 at once ("burst")`)
 	r.Publish(events(3))
+	_, err = r.Try(events(4)) // nor while others keep the allowance low
+	ct.Refused(t, err, core.CodeTooLarge, `limit of 3 at once ("burst")`)
 }
 
 func TestItAgreesWithACountOfTokens(t *testing.T) {
