@@ -13,6 +13,7 @@ import (
 	"github.com/espalier-pubsub/espalier"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
+	"github.com/espalier-pubsub/espalier/filters/ratelimit"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
@@ -54,6 +55,23 @@ func TestARefusedPublishNamesTheEventAndPublishesNothing(t *testing.T) {
 		}
 		must(client.Publish(ctx, numbered(0, 0)))(t)
 		expectNumbers(t, s, 0, 1)
+	})
+}
+
+func TestARateLimitSaysWhenToComeBack(t *testing.T) {
+	plan := func() core.Plan { return servetest.Plan().Configure(ratelimit.RateLimit, "rate", "2", "per", "2h") }
+	eachClient(t, plan, func(t *testing.T, client *espalier.Client, _ servetest.Service) {
+		ctx := servetest.Context(t)
+		must(client.Publish(ctx, numbered(0, 0)))(t)
+		_, err := client.Publish(ctx, numbered(1, 0), numbered(2, 0))
+		expectCode(t, err, core.CodeRateLimited)
+		var passing interface{ RetryAfter() time.Duration }
+		if !errors.As(err, &passing) || passing.RetryAfter().Round(time.Hour) != time.Hour {
+			t.Errorf("want an hour to wait, got %v in %v", passing, err)
+		}
+		if blamed, ok := errors.AsType[*core.EventError](err); !ok || blamed.Index != 1 {
+			t.Errorf("want the second event blamed, got %v", err)
+		}
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -86,7 +87,8 @@ func (p *Payload) EventBytes() []byte {
 	return nil
 }
 
-// AppendError appends an error, which may be nil, with the event that it blames and each problem's code and place.
+// AppendError appends an error, which may be nil, with the event that it blames, each problem's code and place,
+// and the result of a method RetryAfter() time.Duration in its chain.
 func AppendError(dst []byte, err error) []byte {
 	blamed := 0
 	if e, ok := err.(*core.EventError); ok { //nolint:errorlint // a wrapper's own words must not be lost
@@ -98,8 +100,28 @@ func AppendError(dst []byte, err error) []byte {
 		dst = appendText(appendText(appendText(dst, string(p.Code)), p.Message), p.File)
 		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(p.Line)), uint64(p.Column))
 	}
-	return dst
+	if err == nil {
+		return dst
+	}
+	var passing interface{ RetryAfter() time.Duration }
+	var wait time.Duration
+	if errors.As(err, &passing) {
+		wait = max(passing.RetryAfter(), 1)
+	}
+	return binary.AppendUvarint(dst, uint64(wait))
 }
+
+// passingFailure is a refusal that came with a time to wait.
+type passingFailure struct {
+	error
+	wait time.Duration
+}
+
+// Unwrap has the form that [core.Problems] takes apart, so that each problem keeps its place.
+func (f passingFailure) Unwrap() []error { return []error{f.error} }
+
+// RetryAfter returns how long the service asked the client to wait.
+func (f passingFailure) RetryAfter() time.Duration { return f.wait }
 
 // Failure reads what [AppendError] wrote.
 func (p *Payload) Failure() (failure error) {
@@ -114,7 +136,13 @@ func (p *Payload) Failure() (failure error) {
 	if failure = errors.Join(problems...); len(problems) == 1 {
 		failure = problems[0]
 	}
-	if blamed > 0 && failure != nil {
+	if failure == nil {
+		return nil
+	}
+	if wait := time.Duration(p.Uint()); wait > 0 {
+		failure = passingFailure{failure, wait}
+	}
+	if blamed > 0 {
 		return &core.EventError{Index: blamed - 1, Err: failure}
 	}
 	return failure
