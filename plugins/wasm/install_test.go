@@ -150,6 +150,16 @@ func TestAModuleThatNothingUsesIsFreed(t *testing.T) {
 	}
 }
 
+func TestCompilingHasATimeLimit(t *testing.T) {
+	defer func(usual time.Duration) { compileTimeout = usual }(compileTimeout)
+	t.Setenv(cacheVariable, "")
+	s, tags := start(t, ""), saved(t, "tiny.wasm", unseen(t), "", "")
+	compileTimeout = 0
+	wantError(t, s.Reconfigure(t.Context(), architecture(tags)), "tiny.wasm", "compiling it takes more than 0s")
+	compileTimeout = time.Minute
+	must(t, s.Reconfigure(t.Context(), architecture(tags)))
+}
+
 func TestCompiledCodeIsCached(t *testing.T) {
 	cache := t.TempDir()
 	t.Setenv(cacheVariable, cache)

@@ -45,6 +45,9 @@ var modules = struct {
 // linger keeps a module from a configuration's check to its start, when nothing else refers to it.
 var linger = 10 * time.Second
 
+// compileTimeout can be generous: only other changes of configuration wait for the compiler, and events do not.
+var compileTimeout = 2 * time.Minute
+
 func loadModule(code []byte, l limits) (*module, error) {
 	hash := sha256.Sum256(code)
 	modules.Lock()
@@ -103,8 +106,13 @@ func newRuntime() (r wazero.Runtime, closeRuntime func(), err error) {
 }
 
 func (m *module) prepare(metered []byte, l limits) (err error) {
-	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
-	if m.compiled, err = m.runtime.CompileModule(ctx, metered); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), compileTimeout)
+	defer cancel()
+	// The compiler looks at the context between functions, and only if it has several workers.
+	ctx = experimental.WithCompilationWorkers(ctx, max(runtime.GOMAXPROCS(0), 2))
+	if m.compiled, err = m.runtime.CompileModule(ctx, metered); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("compiling it takes more than %s", compileTimeout)
+	} else if err != nil {
 		return fmt.Errorf("it is not valid WebAssembly: %s", core.Quote(err.Error()))
 	}
 	if err := m.checkExports(exportDeclare, exportNew); err != nil {
