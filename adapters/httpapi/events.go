@@ -12,16 +12,17 @@ import (
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
-// warningHeader carries the guesses that the reader made, such as at a table's decimal sign.
-const warningHeader = "Espalier-Warning"
+// mostWarnings bounds the reader's guesses, such as at a table's decimal sign, that one reply passes on.
+const mostWarnings = 20
 
 // posting is the memory that a publishing request needs, kept from one to the next.
 type posting struct {
 	web.Batch
-	limits  core.Limits
-	header  http.Header // of the reply
-	onGuess func(core.Position, string)
-	reply   [96]byte
+	limits   core.Limits
+	warnings []string
+	unshown  int // warnings past the most
+	onGuess  func(core.Position, string)
+	reply    [96]byte
 }
 
 var postings = sync.Pool{New: func() any {
@@ -30,23 +31,42 @@ var postings = sync.Pool{New: func() any {
 	return p
 }}
 
-func newPosting(w http.ResponseWriter, session *core.Session) *posting {
+func newPosting(session *core.Session) *posting {
 	p := postings.Get().(*posting)
-	p.limits, p.header = session.Broker().Limits(), w.Header()
+	p.limits = session.Broker().Limits()
 	return p
 }
 
 func (p *posting) release() {
 	p.Reset()
-	p.header = nil
+	p.warnings, p.unshown = nil, 0
 	postings.Put(p)
 }
 
 func (p *posting) warn(at core.Position, guess string) {
-	const most = 8
-	if at.Line > 0 && len(p.header[warningHeader]) < most {
-		p.header.Add(warningHeader, strconv.QuoteToASCII(at.String()+": "+guess))
+	switch {
+	case at.Line == 0: // that there are no events, which the count says
+	case len(p.warnings) < mostWarnings:
+		p.warnings = append(p.warnings, at.String()+": "+guess)
+	default:
+		p.unshown++
 	}
+}
+
+// answer returns the result as JSON, with the reader's guesses.
+func (p *posting) answer(result core.Result) []byte {
+	reply := web.AppendResult(p.reply[:0], result)
+	if len(p.warnings) == 0 {
+		return reply
+	}
+	if p.unshown > 0 {
+		p.warnings = append(p.warnings, "and "+strconv.Itoa(p.unshown)+" more")
+	}
+	reply = append(reply[:len(reply)-len("}")], `,"warnings":[`...)
+	for _, warning := range p.warnings {
+		reply = append(parser.AppendString(reply, warning), ',')
+	}
+	return append(reply[:len(reply)-len(",")], "]}"...)
 }
 
 func (p *posting) read(r *http.Request, body io.Reader, formats ...core.Format) error {
@@ -63,7 +83,12 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 	if coding := r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
 		return core.Errorf(web.CodeUnsupported, "the Content-Encoding %s is not taken; send the events uncompressed", core.Quote(coding))
 	}
-	p := newPosting(w, session)
+	if r.URL.RawQuery != "" {
+		if _, err := web.Query(r); err != nil {
+			return err
+		}
+	}
+	p := newPosting(session)
 	defer p.release()
 	body := io.Reader(r.Body)
 	// A body of unknown length is measured before it is decoded, so that refusing it costs only its bytes.
@@ -82,7 +107,7 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 	}
 	result, err := p.publish(r, session)
 	if err == nil {
-		web.Reply(w, web.JSON, web.AppendResult(p.reply[:0], result))
+		web.Reply(w, web.JSON, p.answer(result))
 	}
 	return err
 }

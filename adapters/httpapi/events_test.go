@@ -3,6 +3,7 @@ package httpapi_test
 import (
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,10 +22,15 @@ func TestTheContentTellsTheFormat(t *testing.T) {
 	post("application/json", `<events><event><n>a</n></event><event><n>b</n></event></events>`).is(200, `{"accepted":2}`)
 	stream.next(`"n":"a"`)
 	stream.next(`"n":"b"`)
-	if r := post("text/csv", "Prices of today\nsymbol;price\nACME;1,5\n").is(200, `{"accepted":1}`); r.header.Get("Espalier-Warning") == "" {
-		t.Error("the reader's guesses were not passed on")
-	}
+	post("text/csv", "Prices of today\nsymbol;price\nACME;1,5\n").is(200,
+		`{"accepted":1,"warnings":["1:1: skipped \"Prices of today\"`, `read \"1,5\" as \"1.5\", and the rest likewise"]}`)
 	stream.next(`"symbol":"ACME"`)
+	post("application/json", `{}`).is(200, `{"accepted":1}`)
+	var header string
+	for i := range 30 {
+		header += "c" + strconv.Itoa(i) + ";"
+	}
+	post("text/csv", header+"d\n"+strings.Repeat("1,5;", 30)+"x\n").is(200, `"and 11 more"]}`)
 }
 
 func TestABadRequestGetsItsCauseAndPlaceAndPublishesNothing(t *testing.T) {
@@ -42,6 +48,7 @@ func TestABadRequestGetsItsCauseAndPlaceAndPublishesNothing(t *testing.T) {
 	post(strings.Repeat("{}", 2000)).is(413, "in memory")
 	sendFrom(t, service, "POST /v1/events", io.MultiReader(strings.NewReader(strings.Repeat(good, 2000)))).is(413, "limits request")
 	send(t, service, "POST /v1/events", good, "Content-Encoding", "gzip").is(415, "Content-Encoding")
+	send(t, service, "POST /v1/events?topic=/a", good).is(400, `"unknown-parameter"`, `\"topic\"`)
 	post(`{"n":"last"}`).is(200)
 	stream.next(`"n":"last"`)
 }

@@ -30,7 +30,7 @@ func (l *Listener) guard(x *exchange, r *http.Request) (answered bool) {
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
 	header.Set("Access-Control-Allow-Credentials", "true")
-	header.Set("Access-Control-Expose-Headers", warningHeader+", Retry-After, WWW-Authenticate")
+	header.Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate")
 	method := r.Header.Get("Access-Control-Request-Method")
 	if r.Method != http.MethodOptions || method == "" {
 		return false

@@ -74,7 +74,7 @@ func protocolMessage(w http.ResponseWriter, r *http.Request, session *core.Sessi
 
 // publishMessage returns ifNoEvents, if that is given, when the message turns out to be of another kind.
 func publishMessage(w http.ResponseWriter, r *http.Request, session *core.Session, text []byte, ifNoEvents error) error {
-	p := newPosting(w, session)
+	p := newPosting(session)
 	defer p.release()
 	if err := p.read(r, bytes.NewReader(text)); err != nil {
 		if ifNoEvents != nil && len(p.Events) == 0 && core.CodeOf(err) == core.CodeUnknownTag {
