@@ -6,7 +6,7 @@ import (
 )
 
 // Build is what a predicate, operator or policy is built from, and afterwards its handle on the broker.
-// Emit, Derive, Now, Tx, Holds, Effect, Spend and Fail are for the node's own callbacks and for [Tx.Step].
+// Emit, Derive, Now, Tx, Holds, Effect, Spend, Remark and Fail are for the node's own callbacks and for [Tx.Step].
 type Build struct {
 	*Args
 	node     *node

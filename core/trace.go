@@ -22,6 +22,7 @@ type NodeTrace struct {
 	As           string
 	Line, Column int
 	Conditions   []ConditionTrace // of a leaf, in the step of an event; or those given to [Build.Holds]
+	Remarks      []string         // from [Build.Remark]
 	Emitted      []Match
 	State        []StateTrace // some entries that it holds after the step: those that the step used, and the oldest
 	Entries      int          // how many it holds
@@ -59,13 +60,14 @@ type tracer struct {
 	tried    map[*deferredTest][]RunTrace
 	judged   map[*node][]ConditionTrace
 	used     map[*node][]*entry
+	remarks  map[*node][]string
 	fired    bool
 }
 
 func newTracer() *tracer {
 	return &tracer{
 		emitted: map[*node][]Match{}, tried: map[*deferredTest][]RunTrace{},
-		judged: map[*node][]ConditionTrace{}, used: map[*node][]*entry{},
+		judged: map[*node][]ConditionTrace{}, used: map[*node][]*entry{}, remarks: map[*node][]string{},
 	}
 }
 
@@ -93,6 +95,18 @@ func (t *tracer) record(n *node, m Match) { t.emitted[n] = append(t.emitted[n], 
 func (t *tracer) note(condition *deferredTest, verdict RunTrace) {
 	if len(t.tried[condition]) < mostShown {
 		t.tried[condition] = append(t.tried[condition], verdict)
+	}
+}
+
+// Remark adds a line to the node's trace of this step, for a reason that its verdicts and state do not show.
+// It calls words only while the subscription is traced.
+func (b *Build) Remark(words func() string) {
+	t := b.node.subscription.tracer
+	if t == nil || len(t.remarks[b.node]) == mostShown {
+		return
+	}
+	if remark := words(); !slices.Contains(t.remarks[b.node], remark) {
+		t.remarks[b.node] = append(t.remarks[b.node], remark)
 	}
 }
 
@@ -137,6 +151,7 @@ func (en *engine) trace(e *Event) {
 		clear(t.tried)
 		clear(t.judged)
 		clear(t.used)
+		clear(t.remarks)
 		t.fired = false
 	}
 }
@@ -171,6 +186,7 @@ func (s *Subscription) traceTree(step *tracer, conditionsOf func(*Leaf) []Condit
 		if n.leaf != nil {
 			t.Conditions = conditionsOf(n.leaf)
 		}
+		t.Remarks = step.remarks[n]
 		if n.parent != nil {
 			states[n.parent].Children = append(states[n.parent].Children, *t)
 		}

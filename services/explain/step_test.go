@@ -85,6 +85,24 @@ func TestText(t *testing.T) {
 ├─ ✗ EQ name="tags" value="c": saw "a", 2, the string "3"
 ├─ ✓ ABSENT name="test": the event has no "test"
 └─ ✗ ANY name="total": the event has no "total", but it has "order.Total"`},
+		"a body that XPath cannot read": {
+			`<xpath>/a</xpath>`, `{"@body":"<a>\n<b></a>"} {"@body":"<a>"} {"@body":"<a","@contentType":"text/plain"} {}`, `
+✗ xpath expression="/a"
+└─ ! the body is not well formed: line 2 has an end tag "a" where none of that name is due
+event 1970-01-01T00:00:00.000Z @id=replay-2 @body="<a>" (3 bytes)
+✗ xpath expression="/a"
+└─ ! the body is not well formed: the element "a" is never closed
+event 1970-01-01T00:00:00.000Z @id=replay-3 @contentType=text/plain @body="<a" (2 bytes)
+✗ xpath expression="/a"
+└─ ! the event has no XML body
+`},
+		"a match that lacks the key of then": {
+			`<then by="host port"><filter/><filter/></then>`, `{"@id":"a","host":"x"}`,
+			"├─ ✓ 2. filter\n└─ ! ignores a, which has no \"port\"\n"},
+		"a match that lacks the key of repeat": {
+			`<repeat by="host" min="2" within="1s"><filter/></repeat>`, `{"@id":"a"}`, `! ignores a, which has no "host"`},
+		"a match that lacks the key of window": {
+			`<window by="host" count="2"><filter/><count as="n"/></window>`, `{"@id":"a"}`, `! ignores a, which has no "host"`},
 		"an outsider's state, without its secret": {
 			`<pairUp by="host" key="hunter2"><require>host</require></pairUp>`,
 			`{"@id":"a","@time":0,"host":"x"} {"@id":"b","@time":1000,"host":"y"} {"@id":"c","@time":3000,"host":"x"}`, `

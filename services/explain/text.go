@@ -35,9 +35,10 @@ type branch struct {
 type mark struct{ sign, color string }
 
 var (
-	marks     = map[verdict]mark{held: {"✓", "32"}, failed: {"✗", "31"}, untested: {"?", "2"}, silent: {"·", "2"}}
-	stateMark = mark{"…", "33"}
-	emitMark  = mark{"↑", "32"}
+	marks      = map[verdict]mark{held: {"✓", "32"}, failed: {"✗", "31"}, untested: {"?", "2"}, silent: {"·", "2"}}
+	stateMark  = mark{"…", "33"}
+	emitMark   = mark{"↑", "32"}
+	remarkMark = mark{"!", "33"}
 )
 
 func (b branch) append(dst []byte, lead, indent string, color bool) []byte {
@@ -75,6 +76,9 @@ func (s Step) nodeBranch(n nodeView, number string) branch {
 	}
 	if n.As != "" {
 		b.text += " (as " + core.Quote(string(n.As)) + ")"
+	}
+	for _, remark := range n.Remarks {
+		b.under = append(b.under, branch{mark: remarkMark, text: string(remark)})
 	}
 	if !s.emitsOnlyTheEvent(n) {
 		for _, m := range n.Emitted {

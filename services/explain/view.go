@@ -42,6 +42,7 @@ type (
 		Column     int             `json:"column,omitempty" xml:"column,attr,omitempty"`
 		Verdict    verdict         `json:"verdict" xml:"verdict,attr"`
 		Conditions []conditionView `json:"conditions,omitempty" xml:"condition"`
+		Remarks    []text          `json:"remarks,omitempty" xml:"remark"`
 		Matches    int             `json:"matches,omitempty" xml:"matches,attr,omitempty"`
 		Emitted    []matchView     `json:"emitted,omitempty" xml:"emitted"`
 		Entries    int             `json:"entries,omitempty" xml:"entries,attr,omitempty"`
@@ -148,6 +149,9 @@ func viewNode(n core.NodeTrace) nodeView {
 			view.Verdict = condition.Verdict
 		}
 		view.Conditions = append(view.Conditions, condition)
+	}
+	for _, remark := range n.Remarks {
+		view.Remarks = append(view.Remarks, text(remark))
 	}
 	for _, entry := range n.State {
 		state := stateView{Text: text(entry.Text)}

@@ -41,6 +41,14 @@ func (by By) AppendKey(dst []byte, e *core.Event) ([]byte, bool) {
 	return dst, true
 }
 
+// Ignore tells a trace why a match that ends with e, for which [By.AppendKey] has no key, is passed over.
+func (by By) Ignore(b *core.Build, e *core.Event) {
+	b.Remark(func() string {
+		lacking := slices.IndexFunc(by, func(name string) bool { return !e.Get(name).Present() })
+		return "ignores " + e.ID + ", which has no " + core.Quote(by[lacking])
+	})
+}
+
 // Describe begins a line of a trace with the values that e has, as in `host="x" port=22: `.
 func (by By) Describe(e *core.Event) string {
 	if len(by) == 0 {

@@ -63,6 +63,7 @@ func (r *repetition) place(e *core.Entry[occurrence]) int {
 func (r *repetition) add(m core.Match) {
 	var hasKey bool
 	if r.key, hasKey = r.by.AppendKey(r.key[:0], m.Last()); !hasKey {
+		r.by.Ignore(r.b, m.Last())
 		return
 	}
 	key, next := intern(r.recent, r.key), occurrence{match: m}

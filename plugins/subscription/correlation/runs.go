@@ -92,6 +92,8 @@ func (r *runner) gather(children [][]core.Match) {
 			}
 			if hasKey {
 				r.offers = append(r.offers, offer{m, child, key})
+			} else {
+				r.by.Ignore(r.b, m.Last())
 			}
 		}
 	}

@@ -77,6 +77,8 @@ func (w *window) node(add func(key []byte, e *core.Event)) core.Node {
 			var hasKey bool
 			if key, hasKey = w.by.AppendKey(key[:0], m.Last()); hasKey {
 				add(key, m.Last())
+			} else {
+				w.by.Ignore(w.b, m.Last())
 			}
 		}
 	}

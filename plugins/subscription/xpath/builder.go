@@ -3,7 +3,11 @@ package xpath
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
+	"fmt"
 	"slices"
+
+	"github.com/espalier-pubsub/espalier/core"
 )
 
 // builder makes a document from tokens, without recursion however deep they nest.
@@ -33,7 +37,7 @@ func (b *builder) add(n node) {
 	b.nodes = append(b.nodes, n)
 }
 
-// take reports false for a token that makes the document malformed.
+// take reports false for an end tag that does not close the innermost open element.
 func (b *builder) take(token xml.Token) bool {
 	switch t := token.(type) {
 	case xml.CharData:
@@ -125,10 +129,13 @@ func (b *builder) end() {
 	b.open = b.open[:len(b.open)-1]
 }
 
-func (b *builder) finish() *document {
-	if len(b.open) > 1 || !b.hasElement {
-		return nil
+func (b *builder) finish() (*document, error) {
+	if len(b.open) > 1 {
+		return nil, fmt.Errorf("the element %s is never closed", core.Quote(b.nodes[b.inner().id].name.Local))
+	}
+	if !b.hasElement {
+		return nil, errors.New("it has no element")
 	}
 	b.end()
-	return &document{b.nodes, string(b.written), b.bytes}
+	return &document{b.nodes, string(b.written), b.bytes}, nil
 }

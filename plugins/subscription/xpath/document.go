@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"io"
 
+	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 )
 
@@ -51,12 +53,12 @@ func (d *document) stringValue(id nodeID) string {
 	return n.value
 }
 
-// readDocument returns nil for a body that is not well formed. It takes a fragment with several outermost
-// elements too, since <body> may hold one.
-func readDocument(body []byte) *document {
+// readDocument refuses a body that is not well formed. It takes a fragment with several outermost elements
+// too, since <body> may hold one.
+func readDocument(body []byte) (*document, error) {
 	body, err := parser.UTF8("", body)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(body))
 	b := builder{open: []scope{{}}, document: document{nodes: []node{{kind: rootNode, parent: -1}}, bytes: len(body)}}
@@ -65,8 +67,12 @@ func readDocument(body []byte) *document {
 		if errors.Is(err, io.EOF) {
 			return b.finish()
 		}
-		if err != nil || !b.take(token) {
-			return nil
+		if err != nil {
+			return nil, err
+		}
+		if !b.take(token) {
+			line, _ := decoder.InputPos()
+			return nil, fmt.Errorf("line %d has an end tag %s where none of that name is due", line, core.Quote(token.(xml.EndElement).Name.Local))
 		}
 	}
 }

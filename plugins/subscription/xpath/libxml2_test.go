@@ -70,7 +70,7 @@ func TestResultsAgreeWithLibxml2(t *testing.T) {
 		if err != nil || len(answers) < expressions {
 			t.Fatalf("xmllint: %v: %.300s", err, answers)
 		}
-		doc := readDocument([]byte(body))
+		doc, _ := readDocument([]byte(body))
 		for i, test := range tests {
 			if want := answers[i] == '1'; evaluate(t, test, doc) != want {
 				t.Errorf("libxml2 says %v for %s on %s", want, test, body)

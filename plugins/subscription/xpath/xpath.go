@@ -25,13 +25,26 @@ var XPath = core.Predicate{
 		}
 		return core.Condition{Holds: func(e *core.Event) bool {
 			if !xmlbody.Has(e) {
+				b.Remark(func() string { return "the event has no XML body" })
 				return false
 			}
-			doc := parsedBody.Of(e)
-			return doc != nil && holds(focus{document: doc, budget: b, position: 1, size: 1})
+			body := parsedBody.Of(e)
+			if body.fault != nil {
+				b.Remark(func() string { return "the body is not well formed: " + body.fault.Error() })
+				return false
+			}
+			return holds(focus{document: body.document, budget: b, position: 1, size: 1})
 		}}, nil
 	},
 }
 
-// parsedBody is shared by all subscriptions, and nil if the body is not well formed.
-var parsedBody = core.NewMemo(func(e *core.Event) *document { return readDocument(e.Body) })
+type reading struct {
+	document *document
+	fault    error
+}
+
+// parsedBody is shared by all subscriptions.
+var parsedBody = core.NewMemo(func(e *core.Event) reading {
+	doc, fault := readDocument(e.Body)
+	return reading{doc, fault}
+})

@@ -118,7 +118,7 @@ func evaluate(t testing.TB, expression string, doc *document) bool {
 
 // Each is true by the rules of XPath 1.0, at an edge that the comparison with libxml2 does not reach.
 func TestEdgesOfTheFunctions(t *testing.T) {
-	doc := readDocument([]byte(`<div xml:lang="en-GB" xmlns="urn:d"><mod xmlns="" and="3">2</mod><?do it?><or/></div>`))
+	doc, _ := readDocument([]byte(`<div xml:lang="en-GB" xmlns="urn:d"><mod xmlns="" and="3">2</mod><?do it?><or/></div>`))
 	for _, expression := range []string{
 		`div/mod mod 2 = 0 and div/mod/@and * div/mod div 2 = 3`, `-5 mod 2 = -1`, `- - 1 = 1`, `.5 + 1. = 1.5`, `2 - 1 - 1 = 0`,
 		`string(1 div 0) = 'Infinity'`, `string(-1 div 0) = '-Infinity'`, `string(0 div 0) = 'NaN'`, `string(-0) = '0'`,
@@ -142,7 +142,7 @@ func FuzzExpressions(f *testing.F) {
 	f.Add(`substring(name(..), count(@*), sum(//text())) != string(-.5e1)`, `<p:a>1<b/></p:a>`)
 	f.Fuzz(func(t *testing.T, expression, body string) {
 		holds, err := compile(expression)
-		doc := readDocument([]byte(body))
+		doc, _ := readDocument([]byte(body))
 		if err != nil || doc == nil || len(expression) > 60 || len(doc.nodes) > 12 {
 			return
 		}

@@ -16,6 +16,7 @@ import {brief} from './event.js';
  * @property {string} [as]
  * @property {Verdict} verdict
  * @property {Condition[]} [conditions]
+ * @property {string[]} [remarks]
  * @property {number} [matches]
  * @property {Match[]} [emitted] the first of the matches
  * @property {number} [entries]
@@ -78,6 +79,7 @@ function drawNode(node, number, now, judged) {
       h('div', {class: 'heading'}, sign(verdict), h('b', {}, tag), node.as && h('i', {}, `as ${node.as}`), number && h('small', {}, number)),
       parameters.length > 0 && h('p', {class: 'parameters'}, brief(parameters.join(' '))),
       ...(node.conditions ?? []).map(condition => drawCondition(condition, judged)),
+      ...rows('remark', judged ? node.remarks ?? [] : []),
       ...rows('emits', (verdict === 'held' ? node.emitted ?? [] : []).map(match => `emits ${matchText(match)}`), verdict === 'held' ? node.matches : 0),
       ...rows('state', (node.state ?? []).map(({text, deadline}) =>
         brief(text) + (deadline ? `; ${timeLeft(Date.parse(deadline) - now)}` : '')), node.entries)),
