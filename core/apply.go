@@ -36,7 +36,10 @@ func (b *Broker) Apply(ctx context.Context, plan Plan) error {
 	}
 	b.log.Debug("configuration in force", "generation", next.number)
 	for _, in := range fresh {
-		in.enterForce(ctx, b.log)
+		in.take(ctx, in.onForce, b.log)
+	}
+	for _, in := range next.instances {
+		in.take(context.WithoutCancel(ctx), in.onPlan, b.log)
 	}
 	for _, in := range fresh {
 		in.launch(b.log)

@@ -102,6 +102,10 @@ func (b *binder) text() {
 			return
 		}
 	}
+	if slices.ContainsFunc(b.params, func(p Param) bool { return p.spec.Secret }) { // the text may be the secret
+		b.fail(e.Position, CodeBadStructure, "%s holds no text", b.owner)
+		return
+	}
 	b.fail(e.Position, CodeBadStructure, "%s holds no text, but has %s", b.owner, Quote(e.Text))
 }
 

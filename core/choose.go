@@ -15,6 +15,7 @@ type choice struct {
 	implied   bool // by a pack or by Brings
 	faulty    bool // a problem with it has been reported, so it is not set up
 	instance  *instance
+	spares    []Component
 }
 
 func (c *choice) position() Position { return c.args.element.Position }
@@ -83,7 +84,7 @@ func (c *chooser) add(use Use, impliedAt Position, implied bool) {
 	}
 	args, err := bind("the "+d.String(), params, element, children)
 	c.problems = append(c.problems, err)
-	next := &choice{d, use.Component, args, slices.Concat(d.Rules.Needs, use.Needs), use.Check, implied, err != nil, nil}
+	next := &choice{d, use.Component, args, slices.Concat(d.Rules.Needs, use.Needs), use.Check, implied, err != nil, nil, nil}
 	if !c.place(next) {
 		return
 	}
@@ -97,7 +98,11 @@ func (c *chooser) add(use Use, impliedAt Position, implied bool) {
 func (c *chooser) open(of *choice) {
 	c.opening = append(c.opening, of.slot())
 	for _, member := range c.members(of) {
-		c.add(member, of.position(), true)
+		if member.Spare {
+			of.spares = append(of.spares, member.Component)
+		} else {
+			c.add(member, of.position(), true)
+		}
 	}
 	c.opening = c.opening[:len(c.opening)-1]
 }
@@ -133,6 +138,8 @@ func (c *chooser) place(next *choice) bool {
 		case next.Kind.OwnsTag():
 			earlier.needs = append(earlier.needs, next.needs...)
 		case next.Kind == KindPack && next.args.bare() && earlier.args.bare():
+		case next.implied && earlier.implied && next.Kind != KindPack && !repeatable && earlier.args.bare() && !next.args.bare():
+			c.choices[i] = next // a pack gives parameters to a member that was selected without any
 		case next.implied && (!repeatable || next.args.bare() || next.args.element.Equal(earlier.args.element)):
 		case earlier.implied && !next.implied && (!repeatable || earlier.args.bare()):
 			c.choices = append(slices.Delete(c.choices, i, i+1), next)

@@ -13,6 +13,17 @@ type Source struct {
 	Text   []byte   // the document, which the subscription keeps
 	Root   *Element // <subscription>, whose children are a union
 	Policy *Element // the tag inside <notification>; nil for the default policy
+
+	// These are for a component that subscribes on a client's behalf.
+	Sink   func(tx *Tx, n Notification) // if set, takes the notifications, and there is no policy
+	Within []Condition                  // every leaf tests these before its own
+	// Install, if set, is called in the transaction in which the subscription is about to come into force, and
+	// may refuse that before it writes. [Session.Subscribe] then waits for the commit, and fails if it does.
+	Install func(tx *Tx, s *Subscription) error
+	// Replaces is a namesake that is removed in that same step, so that each event reaches one of the two.
+	Replaces *Subscription
+
+	session *Session
 }
 
 // tree is a subscription that is compiled but not yet in force.
@@ -37,6 +48,7 @@ func (t *tree) release() {
 // compiler turns elements into nodes, leaves first, and gathers every problem.
 type compiler struct {
 	tree
+	within    []Condition
 	problems  []error
 	depth     int
 	nodes     int32
@@ -65,11 +77,13 @@ func (en *engine) compile(g *generation, source Source, who Principal) (*tree, e
 	if len(source.Text) > g.limits.Subscription {
 		return nil, TooLarge("the subscription's size", "subscription", FormatSize(g.limits.Subscription))
 	}
-	s := &Subscription{engine: en, id: source.Name, text: source.Text, principal: who}
-	c := &compiler{tree: tree{subscription: s, gen: g}}
+	s := &Subscription{engine: en, id: source.Name, text: source.Text, principal: who, session: source.session}
+	c := &compiler{tree: tree{subscription: s, gen: g}, within: source.Within}
 	c.fail(checkName(source.Name))
 	s.root = c.root(source.Root)
-	c.policy(source)
+	if s.sink = source.Sink; s.sink == nil {
+		c.policy(source)
+	}
 	if err := errors.Join(c.problems...); err != nil {
 		c.release()
 		return nil, err
@@ -252,6 +266,9 @@ func (c *compiler) complete(result *compiled, b *Build) bool {
 
 func (c *compiler) makeLeaf(n *node, conditions []Condition) (refs []reference) {
 	leaf := &Leaf{node: n}
+	if len(c.within) > 0 {
+		conditions = slices.Concat(c.within, conditions)
+	}
 	for _, condition := range conditions {
 		if len(condition.Refs) == 0 {
 			leaf.tests = append(leaf.tests, test{condition.Holds, condition.wording})

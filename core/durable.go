@@ -10,13 +10,17 @@ import (
 )
 
 // A durable subscription's entries are kept in the ledger, one to a key: "state/", the subscription's name,
-// a zero byte, its fingerprint and the entry's serial number. The value is the number of the entry's
-// table, its key, when it was put under that key, its deadline, and the state.
+// a zero byte, its fingerprint, its shape and the entry's serial number. The value is the number of the
+// entry's table, its key, when it was put under that key, its deadline, and the state.
 
-func (s *Subscription) statePrefix() []byte { return []byte("state/" + s.id + "\x00") }
+func statePrefix(name string) []byte { return []byte("state/" + name + "\x00") }
+
+func (s *Subscription) sourcePrefix() []byte {
+	return binary.BigEndian.AppendUint64(statePrefix(s.id), s.fingerprint)
+}
 
 func (s *Subscription) stateKey(serial uint64) []byte {
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(s.statePrefix(), s.fingerprint), serial)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(s.sourcePrefix(), s.store.shape), serial)
 }
 
 func (s *Subscription) checkDurable(g *generation) error {
@@ -34,6 +38,7 @@ func (s *Subscription) checkDurable(g *generation) error {
 			return Errorf(CodeUnmetNeed, "<%s> cannot be part of a durable subscription: %w", t.node.label, err)
 		}
 	}
+	s.store.shape = s.shape()
 	return nil
 }
 
@@ -77,8 +82,11 @@ func (en *engine) load(s *Subscription, ledger Ledger, afterDowntime bool) error
 		return nil
 	}
 	var loaded []*entry
-	own := s.stateKey(0)[:len(s.statePrefix())+8]
-	err := ledger.Scan(s.statePrefix(), func(key, value []byte) error {
+	var own []byte
+	if s.store != nil {
+		own = binary.BigEndian.AppendUint64(s.sourcePrefix(), s.store.shape)
+	}
+	err := ledger.Scan(statePrefix(s.id), func(key, value []byte) error {
 		if !bytes.HasPrefix(key, own) || len(key) != len(own)+8 || s.store == nil {
 			s.stale = append(s.stale, bytes.Clone(key))
 			return nil
@@ -98,6 +106,33 @@ func (en *engine) load(s *Subscription, ledger Ledger, afterDowntime bool) error
 		s.restore(loaded)
 	}
 	return nil
+}
+
+// dropStale deletes what load could not use. State that the same source saved with other plug-ins is a loss.
+func (en *engine) dropStale(s *Subscription) {
+	if len(s.stale) == 0 {
+		return
+	}
+	for _, key := range s.stale {
+		en.tx.Delete(key)
+	}
+	same := s.sourcePrefix()
+	if slices.ContainsFunc(s.stale, func(key []byte) bool { return bytes.HasPrefix(key, same) }) {
+		en.gap(s, UnknownCount, "its operators have changed since their state was saved, so what they had half matched is dropped")
+	}
+	s.stale = nil
+}
+
+// ForgetState deletes what a durable subscription that is not in force has saved under its name.
+func (tx *Tx) ForgetState(name string) error {
+	en := tx.engine
+	if s := en.subscriptions[name]; s != nil && s.durable || en.gen.ledger == nil {
+		return nil
+	}
+	return en.gen.ledger.Scan(statePrefix(name), func(key, _ []byte) error {
+		tx.Delete(bytes.Clone(key))
+		return nil
+	})
 }
 
 func (en *engine) readEntry(s *Subscription, saved []byte) (*entry, error) {

@@ -157,7 +157,9 @@ func (en *engine) fail(s *Subscription, err error) {
 	if !s.ended {
 		en.counts.failed++
 		en.log.Warn("subscription ended", "subscription", s.id, "error", err)
-		en.end(s, err)
+		if en.end(s, err); s.sink != nil { // whoever reads what a sink keeps would not see the error
+			en.gap(s, UnknownCount, "the subscription has ended: "+err.Error())
+		}
 	}
 }
 

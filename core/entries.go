@@ -36,6 +36,7 @@ type entry struct {
 
 // stateStore is all the declared state of one subscription.
 type stateStore struct {
+	shape          uint64 // of a durable subscription
 	tables         []*table
 	oldest, newest *entry
 	retained       int

@@ -63,6 +63,9 @@ func (s *Setup) ReadFiles(name string) (paths []string, contents [][]byte, err e
 }
 
 func (s *Setup) watchFile(named string, at Position, limit int) (path string, content []byte, err error) {
+	if named, err = s.gen.confine(named, at); err != nil {
+		return "", nil, err
+	}
 	path, content, err = s.readFile(named, at, limit)
 	s.instance.files = append(s.instance.files, fileRead{named, sha256.Sum256(content)})
 	return path, content, err

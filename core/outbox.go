@@ -59,6 +59,7 @@ type outbox struct {
 	head, count int
 	bytes       int
 	overflow    Overflow
+	detached    bool // set under the engine's lock too
 	hold        *hold
 	dropped     int64 // not zero while it is dropping
 	position    uint64

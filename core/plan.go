@@ -15,6 +15,8 @@ type Use struct {
 	Component Component
 	Args      *Element // its parameters and its place in the configuration; nil for none
 	Needs     []string // adds to the needs that the component declares
+	// Spare, in what a pack's Expand returns, lists a filter in [Broker.Filters] without selecting it.
+	Spare bool
 	// Check, if set, reports what is wrong with the use once all the plan's tags are known. It is given a
 	// function that finds the operator or predicate owning an element's tag; for an unknown tag, that function's
 	// error suggests a near one, also from among the other names.

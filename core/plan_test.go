@@ -142,3 +142,19 @@ func TestParametersInEveryForm(t *testing.T) {
 	refused(t, err, core.CodeBadValue, "above zero", "finite", `"pin"`, `did you mean "string"`)
 	equal(t, slices.ContainsFunc(core.Problems(err), func(p *core.Error) bool { return strings.Contains(p.Message, "hush") }), false)
 }
+
+func TestAPacksParametersReachAMemberThatAnotherPackSelected(t *testing.T) {
+	var d diary
+	base := tracked("base", &d, core.Rules{})
+	kit := core.Pack{Name: "kit", Params: core.Params{core.String("v")}, Expand: func(a *core.Args) ([]core.Use, error) {
+		if !a.Has("v") {
+			return core.Select(base).Uses, nil
+		}
+		return core.Plan{}.Configure(base, "v", a.String("v")).Uses, nil
+	}}
+	outer := core.Pack{Name: "outer", Members: []core.Component{kit}}
+	for _, plan := range []core.Plan{basics(outer).Configure(kit, "v", "2"), basics().Configure(kit, "v", "2").With(outer)} {
+		start(t, plan)
+		equal(t, d.take(), "start base2")
+	}
+}

@@ -64,8 +64,8 @@ func (s *Session) Publish(ctx context.Context, events ...*Event) (Result, error)
 // Submit is Publish without the wait for the commit, so that a connection can go on to its next batch.
 func (s *Session) Submit(ctx context.Context, events ...*Event) Receipt {
 	b := s.broker
-	if s.closed.Load() {
-		return Receipt{err: ErrClosed}
+	if err := s.Err(); err != nil {
+		return Receipt{err: err}
 	}
 	p := publish{engine: &b.engine, events: events}
 	g := b.current.Load()
@@ -202,6 +202,9 @@ func (en *engine) admit(e *Event) (_ *Event, admission *Tx, err error) {
 	}
 	if e != nil && e.Recipient != "" && g.postbox == nil && !en.replaying {
 		e, err = nil, Errorf(CodeRejected, "the event has the recipient %s, and this service has no queues", Quote(e.Recipient))
+	}
+	if en.scratch.onDrop != nil {
+		en.scratch.dropped(e == nil)
 	}
 	if !en.scratch.empty() {
 		admission, en.scratch = en.scratch, &Tx{engine: en}

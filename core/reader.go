@@ -52,6 +52,9 @@ func (s *Subscription) Take(dst []Notification) ([]Notification, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.count == 0 {
+		if o.detached {
+			return dst, errDetached
+		}
 		if o.dropped == 0 {
 			return dst, o.err
 		}

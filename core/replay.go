@@ -50,7 +50,7 @@ func (r *Replay) Subscribe(source Source, notify func(Notification)) (*Subscript
 		notify(n)
 	}
 	r.watched = append(r.watched, s)
-	_, err = r.session.adopt(t)
+	_, _, err = r.session.adopt(t, source)
 	return s, err
 }
 

@@ -28,8 +28,8 @@ type instance struct {
 	files   []fileRead
 	meters  []meterReading
 
-	onStart, onForce, onStop []func(context.Context) error
-	workers                  []func(context.Context)
+	onStart, onForce, onPlan, onStop []func(context.Context) error
+	workers                          []func(context.Context)
 
 	started bool
 	cancel  context.CancelFunc
@@ -69,6 +69,11 @@ func (s *Setup) OnForce(step func(ctx context.Context) error) {
 	s.instance.onForce = append(s.instance.onForce, step)
 }
 
+// OnPlan is [Setup.OnForce] for the first plan with this component and for each later one that keeps it.
+func (s *Setup) OnPlan(step func(ctx context.Context) error) {
+	s.instance.onPlan = append(s.instance.onPlan, step)
+}
+
 // Go runs work in a goroutine once the plan is in force. Stopping cancels ctx and waits for it to return.
 func (s *Setup) Go(work func(ctx context.Context)) {
 	s.instance.workers = append(s.instance.workers, work)
@@ -84,8 +89,8 @@ func (in *instance) start(ctx context.Context) error {
 	return nil
 }
 
-func (in *instance) enterForce(ctx context.Context, log *slog.Logger) {
-	for _, step := range in.onForce {
+func (in *instance) take(ctx context.Context, steps []func(context.Context) error, log *slog.Logger) {
+	for _, step := range steps {
 		if err := guard(in.String(), func() error { return step(ctx) }); err != nil {
 			log.Error("a component is running with a fault", "component", in.Name, "error", err)
 		}

@@ -96,20 +96,11 @@ func checkSavable(t reflect.Type, seen map[reflect.Type]bool) error {
 		return nil
 	}
 	seen[t] = true
-	var inner []reflect.Type
 	switch t.Kind() {
-	case reflect.Struct:
-		for field := range t.Fields() {
-			inner = append(inner, field.Type)
-		}
-	case reflect.Map:
-		inner = []reflect.Type{t.Key(), t.Elem()}
-	case reflect.Slice, reflect.Array, reflect.Pointer:
-		inner = []reflect.Type{t.Elem()}
 	case reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer, reflect.Complex64, reflect.Complex128:
 		return fmt.Errorf("a %s cannot be saved", t)
 	}
-	for _, part := range inner {
+	for _, part := range partsOf(t) {
 		if err := checkSavable(part, seen); err != nil {
 			return err
 		}

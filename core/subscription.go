@@ -42,7 +42,7 @@ func (s *Subscription) Text() []byte { return s.text }
 // Principal returns who made the subscription.
 func (s *Subscription) Principal() Principal { return s.principal }
 
-// Session returns the session that made the subscription, or nil for a standing one.
+// Session returns the session that made the subscription, or nil for one that is standing or merely checked.
 func (s *Subscription) Session() *Session { return s.session }
 
 // Done returns a channel that is closed when the subscription ends, though its outbox may not be empty.
@@ -72,51 +72,76 @@ func (s *Session) Subscribe(ctx context.Context, source Source) (*Subscription, 
 // trySubscribe returns neither a subscription nor an error if the generation changes on the way.
 func (s *Session) trySubscribe(ctx context.Context, source Source) (*Subscription, error) {
 	b := s.broker
+	source.session = s
 	t, err := b.compile(b.current.Load(), source, s.origin.Load().Principal)
 	if err != nil {
 		return nil, err
 	}
 	defer t.release()
+	if err := s.authorizeTopics(t); err != nil {
+		return nil, err
+	}
 	if t.subscription.durable { // an earlier one of this name may still have changes on their way to the ledger
 		if err := b.Update(ctx, func(tx *Tx) error { tx.Barrier(); return nil }); err != nil {
 			return nil, err
 		}
 	}
-	if current, err := s.adopt(t); err != nil || !current {
+	current, c, err := s.adopt(t, source)
+	if err != nil || !current {
 		return nil, err
 	}
-	if err := t.gen.syncTransports(ctx); err != nil {
-		t.subscription.Close()
+	if source.Install != nil {
+		err = c.wait(context.WithoutCancel(ctx)) // the caller must know whether it was stored
+	}
+	if err == nil {
+		err = t.gen.syncTransports(ctx)
+	}
+	if err != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		t.subscription.close() // though it may be detached
 		return nil, err
 	}
 	return t.subscription, nil
 }
 
 // adopt puts a tree in force, unless the generation that it was compiled for has been replaced.
-func (s *Session) adopt(t *tree) (current bool, err error) {
+func (s *Session) adopt(t *tree, source Source) (current bool, c *commit, err error) {
 	b, sub := s.broker, t.subscription
 	s.Value(s, func() any { s.onClose = append(s.onClose, s.closeSubscriptions); return nil })
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	namesake := b.subscriptions[sub.id]
 	switch {
 	case b.closed || s.closed.Load():
-		return false, ErrClosed
+		return false, nil, ErrClosed
 	case b.gen != t.gen:
-		return false, nil
-	case b.subscriptions[sub.id] != nil:
-		return false, nameTaken(sub.id)
+		return false, nil, nil
+	case namesake == nil:
+		err = b.load(sub, b.gen.ledger, true)
+	case namesake != source.Replaces:
+		err = nameTaken(sub.id)
 	}
-	if err := b.load(sub, b.gen.ledger, true); err != nil {
-		return false, err
+	if err != nil {
+		return false, nil, err
 	}
 	if s.subscriptions == nil {
 		s.subscriptions = map[*Subscription]struct{}{}
 	}
-	s.subscriptions[sub], sub.session = struct{}{}, s
+	s.subscriptions[sub] = struct{}{}
 	b.tick()
+	if source.Install != nil {
+		err = guard("an update", func() error { return source.Install(b.tx, sub) })
+	}
+	if err != nil {
+		delete(s.subscriptions, sub)
+		return false, b.finish(), err
+	}
+	if namesake != nil {
+		namesake.Remove(b.tx)
+	}
 	b.attach(t)
-	b.finish()
-	return true, nil
+	return true, b.finish(), nil
 }
 
 func (s *Session) closeSubscriptions() {
@@ -124,6 +149,7 @@ func (s *Session) closeSubscriptions() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for sub := range s.subscriptions {
+		b.end(sub, s.Err())
 		sub.close()
 	}
 	b.wakeReaders()
@@ -144,10 +170,7 @@ func (en *engine) attach(t *tree) {
 	s.onStop, t.onRelease = append(t.onRelease, s.onStop...), nil
 	en.gen.place(s.leaves)
 	en.startTimers(s)
-	for _, key := range s.stale {
-		en.tx.Delete(key)
-	}
-	s.stale = nil
+	en.dropStale(s)
 	if len(t.onStart) > 0 {
 		en.tx.Step(func() {
 			defer en.contain(s.root)
@@ -170,13 +193,13 @@ func (en *engine) end(s *Subscription, err error) {
 	if s.store != nil {
 		s.store.clear(&en.timers)
 	}
+	s.outbox.end(&en.outboxes, err)
 	for _, stop := range slices.Backward(s.onStop) {
 		en.callBack(stop)
 	}
 	if s.done != nil {
 		close(s.done)
 	}
-	s.outbox.end(&en.outboxes, err)
 	en.listUnread(s)
 }
 
@@ -185,8 +208,10 @@ func (s *Subscription) Close() {
 	en := s.engine
 	en.mu.Lock()
 	defer en.mu.Unlock()
-	s.close()
-	en.wakeReaders()
+	if !s.outbox.detached {
+		s.close()
+		en.wakeReaders()
+	}
 }
 
 func (s *Subscription) close() {

@@ -19,6 +19,7 @@ type Tx struct {
 	onWrite    []func()
 	onCommit   []func()
 	onRollback []func()
+	onDrop     []func()
 	injected   []*Event // by input filters, which run before their event has its place
 	then       []func(*Tx)
 	states     []*Subscription // whose saved state is among the writes
@@ -63,6 +64,9 @@ func (tx *Tx) OnCommit(f func()) { tx.onCommit = append(tx.onCommit, f) }
 
 // OnRollback calls f if the publish is refused or the commit fails. Such calls are made last first.
 func (tx *Tx) OnRollback(f func()) { tx.onRollback = append(tx.onRollback, f) }
+
+// OnDrop calls f if a later input filter drops the event at hand, so that an earlier one can forget it.
+func (tx *Tx) OnDrop(f func()) { tx.onDrop = append(tx.onDrop, f) }
 
 // Barrier makes the transaction wait for all earlier ones, and fail with them, even if it writes nothing.
 func (tx *Tx) Barrier() { tx.barrier = true }
@@ -202,6 +206,13 @@ func (tx *Tx) rollBack() {
 	for _, undo := range slices.Backward(tx.onRollback) {
 		tx.engine.callBack(undo)
 	}
+}
+
+func (tx *Tx) dropped(was bool) {
+	for i := 0; was && i < len(tx.onDrop); i++ {
+		tx.engine.callBack(tx.onDrop[i])
+	}
+	tx.onDrop = nil
 }
 
 func (tx *Tx) committed() {
