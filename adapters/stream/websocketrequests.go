@@ -16,7 +16,7 @@ import (
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
-var verbs = []string{"publish", "subscribe", "unsubscribe", "message"}
+var verbs = []string{"publish", "subscribe", "unsubscribe", "message", "read", "ack"}
 
 // request is a WebSocket message from a client: a JSON object with one verb.
 type request struct {
@@ -75,8 +75,12 @@ func (s *socket) obey(ctx context.Context, r request, limits *core.Limits) error
 	switch {
 	case r.verb == "publish" && err != nil: // the events stand there as JSON
 		return s.publish(ctx, r.ref, r.argument, limits)
+	case r.verb == "ack":
+		return s.acknowledge(ctx, r)
 	case err != nil:
 		return err
+	case r.verb == "read":
+		return s.readMailbox(ctx, r.ref, string(text))
 	case r.verb == "publish":
 		return s.publish(ctx, r.ref, text, limits)
 	case r.verb == "subscribe":

@@ -37,12 +37,16 @@ func (a *app) newProgress(inputs []input, label string) *progress {
 }
 
 func (p *progress) update(bytes int64, events int) {
+	p.show(func(elapsed time.Duration) string { return progressLine(bytes, p.total, events, elapsed) })
+}
+
+func (p *progress) show(text func(elapsed time.Duration) string) {
 	const interval = 100 * time.Millisecond
 	if p == nil || time.Since(p.drawn) < interval {
 		return
 	}
 	p.drawn = time.Now()
-	line := []rune(strings.TrimSpace(p.label + " " + progressLine(bytes, p.total, events, p.drawn.Sub(p.started))))
+	line := []rune(strings.TrimSpace(p.label + " " + text(p.drawn.Sub(p.started))))
 	line = line[:min(len(line), p.columns-1)]
 	fmt.Fprintf(p.out, "\r%-*s", p.shown, string(line))
 	p.shown = max(p.shown, len(line))

@@ -1,4 +1,4 @@
-// Package dedupe has the input filter that drops events which were published a short while before.
+// Package dedupe has the input filters that drop events which were published a short while before.
 package dedupe
 
 import (
@@ -27,14 +27,18 @@ var Dedupe = core.InputFilter{
 	Rules: core.Rules{After: []string{"ratelimit"}},
 	New: func(s *core.Setup) (core.Admit, error) {
 		keys, err := eventkey.By(s.Args, "by")
-		m := &memory{
-			keys: keys, window: s.Duration("window"), most: s.Int("keys"), log: s.Logger(), copies: map[eventkey.Key]*firstCopy{},
-			duplicates: s.Counter("duplicate_events_total", "Events that were found to be duplicates."),
-			forgotten:  s.Counter("keys_overflowed_total", "Keys that found no room."),
-		}
-		s.Gauge("keys", "Keys that are remembered.", func() float64 { return float64(len(m.copies)) })
-		return m.admit, err
+		return newMemory(s, keys).admit, err
 	},
+}
+
+func newMemory(s *core.Setup, keys *eventkey.Reader) *memory {
+	m := &memory{
+		keys: keys, window: s.Duration("window"), most: s.Int("keys"), log: s.Logger(), copies: map[eventkey.Key]*firstCopy{},
+		duplicates: s.Counter("duplicate_events_total", "Events that were found to be duplicates."),
+		forgotten:  s.Counter("keys_overflowed_total", "Keys that found no room."),
+	}
+	s.Gauge("keys", "Keys that are remembered.", func() float64 { return float64(len(m.copies)) })
+	return m
 }
 
 type memory struct {
@@ -42,6 +46,8 @@ type memory struct {
 	window time.Duration
 	most   int
 	log    *slog.Logger
+	// ordered, if set, is told of each first copy in the transaction of its event.
+	ordered func(*core.Tx, *firstCopy)
 
 	copies   map[eventkey.Key]*firstCopy
 	byAge    list.List // of those that have been ordered
@@ -94,10 +100,17 @@ func (c *firstCopy) stands() error {
 // remember makes room only once the event is ordered, so that a refused publish pushes nothing out.
 func (m *memory) remember(tx *core.Tx, c *firstCopy) {
 	m.copies[c.key] = c
+	tx.OnDrop(func() { m.forget(c) })
 	tx.Then(func(tx *core.Tx) {
+		if m.copies[c.key] != c {
+			return
+		}
 		c.place, c.orderedAt = m.byAge.PushBack(c), tx.Now()
 		if m.byAge.Len() > m.most {
 			m.overflow(c.orderedAt)
+		}
+		if m.ordered != nil {
+			m.ordered(tx, c)
 		}
 	})
 	tx.OnCommit(func() { c.committed = true })
@@ -105,6 +118,17 @@ func (m *memory) remember(tx *core.Tx, c *firstCopy) {
 		c.undone.Store(true)
 		m.forget(c)
 	})
+}
+
+// recall remembers an event that was committed before. Events must be recalled oldest first.
+func (m *memory) recall(key eventkey.Key, orderedAt time.Time) {
+	if earlier := m.copies[key]; earlier != nil {
+		m.forget(earlier)
+	}
+	c := &firstCopy{key: key, orderedAt: orderedAt, committed: true}
+	if m.copies[key], c.place = c, m.byAge.PushBack(c); m.byAge.Len() > m.most {
+		m.forget(m.oldest())
+	}
 }
 
 func (m *memory) overflow(now time.Time) {

@@ -36,6 +36,9 @@ func By(a *core.Args, param string) (*Reader, error) {
 	return &Reader{names: names}, nil
 }
 
+// Named returns a reader of the attributes, whose names are as for [By].
+func Named(names ...string) *Reader { return &Reader{names: names} }
+
 // Of returns the event's key, and whether the event has every one of the attributes.
 func (r *Reader) Of(e *core.Event) (key Key, complete bool) {
 	if len(r.names) == 0 {

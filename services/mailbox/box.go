@@ -75,6 +75,12 @@ func (b *Box) Append(tx *core.Tx, n core.Notification) error {
 	return nil
 }
 
+// Empty reports whether nothing waits, as the transaction sees the mailbox.
+func (b *Box) Empty(tx *core.Tx) (empty bool) {
+	b.alter(tx, func(st *state) { empty = st.waiting.count == 0 && st.loss.count == 0 })
+	return empty
+}
+
 // Flush drops all that waits, and returns how many notifications that was. The reader gets a gap notice.
 func (b *Box) Flush(tx *core.Tx) (dropped int64, err error) {
 	if !b.working.exists {

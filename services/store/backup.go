@@ -61,6 +61,15 @@ func Restore(s Store, backup io.Reader) error {
 	if empty, err := isEmpty(s); !empty {
 		return errors.Join(err, core.Errorf(core.CodeConflict, "a backup can be restored only into an empty store"))
 	}
+	return readBackup(backup, s.Commit)
+}
+
+// CheckBackup reads a backup to its end, and reports whether it is whole.
+func CheckBackup(backup io.Reader) error {
+	return readBackup(backup, func([]core.Write) error { return nil })
+}
+
+func readBackup(backup io.Reader, commit func([]core.Write) error) error {
 	r := backupReader{source: bufio.NewReader(backup)}
 	if err := r.readTitle(); err != nil {
 		return err
@@ -73,7 +82,7 @@ func Restore(s Store, backup io.Reader) error {
 		if len(writes) == 0 {
 			return r.readEnd()
 		}
-		if err := s.Commit(writes); err != nil {
+		if err := commit(writes); err != nil {
 			return err
 		}
 	}

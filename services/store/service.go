@@ -49,6 +49,7 @@ func Serve(s *core.Setup, reserve int64, setting string, open func() (Store, err
 		}
 		return err
 	})
+	s.OnPlan(func(ctx context.Context) error { return markAbsent(ctx, s.Broker(), served, s.Logger()) })
 	s.OnStop(func(context.Context) error { return served.Close() })
 	s.Gauge("store_bytes", "Space that the store takes.", func() float64 { return float64(served.Status().Bytes) })
 	s.Gauge("store_free_bytes", "Space that is left to the store.", func() float64 { return float64(served.Status().Free) })
