@@ -59,6 +59,12 @@ func counterpartOf(class string) (counterpart, bool) {
 	return c, ours && ok
 }
 
+// ComponentOf returns the name of the component that does the job of one of the original's Java classes.
+func ComponentOf(class string) (name string, ok bool) {
+	c, ok := counterpartOf(class)
+	return c.name, ok
+}
+
 var classRole = regexp.MustCompile(`^.*\.|(Adapter|Plugin|Filter|Service)$`)
 
 // suggestClass leaves out a class's package and role, which make any two names look alike.
