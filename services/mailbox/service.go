@@ -163,7 +163,18 @@ func (s *Service) checkOpening(b *Box, name string, options Options) error {
 			return other.otherKind()
 		}
 	}
-	if b == nil && len(s.boxes) >= s.mostBoxes {
+	if b == nil {
+		return s.CheckRoom(name, 1)
+	}
+	return nil
+}
+
+// CheckRoom reports why a mailbox could not be made as the last of so many new ones. It lets an input filter
+// refuse an event before [Service.Open] would have to.
+func (s *Service) CheckRoom(name string, count int) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if len(s.boxes)+count > s.mostBoxes {
 		return core.Errorf(core.CodeTooLarge, `the mailbox %s cannot be made: there are %d, which is the setting "mailboxes" of the service "mailbox"`,
 			core.Quote(name), s.mostBoxes)
 	}
