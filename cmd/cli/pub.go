@@ -16,12 +16,12 @@ import (
 )
 
 type pubFlags struct {
-	url, config      string
-	topic, recipient string
-	pace, sorted     bool
-	speed            float64
-	batch            int
-	times            timeFlags
+	url, config                 string
+	topic, recipient, publisher string
+	pace, sorted                bool
+	speed                       float64
+	batch                       int
+	times                       timeFlags
 }
 
 func (a *app) pubCommand() *cobra.Command {
@@ -47,6 +47,7 @@ first, so a fault in one publishes nothing. A pipe is published as it comes.`,
 	urlFlag(cmd, &flags.url)
 	cmd.Flags().StringVarP(&flags.topic, "topic", "t", "", "give every event the topic `T`")
 	cmd.Flags().StringVar(&flags.recipient, "to", "", "send the events to the queue `NAME` alone, if the service has queues")
+	cmd.Flags().StringVar(&flags.publisher, "publisher", "", "give every event the publisher `NAME`")
 	cmd.Flags().BoolVar(&flags.pace, "pace", false, "merge the files by time, and keep the recorded intervals")
 	cmd.Flags().Var(&parsedFlag[float64]{&flags.speed, parseSpeed, "FACTOR", ""}, "speed", "pace this many times as fast as recorded")
 	countFlag(cmd, &flags.batch, "batch", "send at most this many events at once")

@@ -56,7 +56,7 @@ func TestPubOfBadInputPublishesNothing(t *testing.T) {
 		"a short pipe":               {args: []string{"-"}, pipe: good + "{oops}\n", want: "<stdin>:2:2: "},
 		"an event that is refused":   {args: []string{write(t, "c.jsonl", good+`{"@topic":"/quotes","price":"dear"}`+"\n"+good)}, want: "c.jsonl:2:1: "},
 		"an event that is too large": {args: []string{write(t, "d.jsonl", good+`{"a":"`+strings.Repeat("x", 3<<20)+`"}`)}, want: "with --config"},
-		"a queue and no postbox":     {args: []string{"--to", "billing", write(t, "a.json", good)}, want: "a.json:1:1: "},
+		"a queue with a bad name":    {args: []string{"--to", "bil\tling", write(t, "a.json", good)}, want: "a.json:1:1: "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			subscriber := subscribe(t, url, "--count", "1")

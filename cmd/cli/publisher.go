@@ -101,6 +101,7 @@ func (p *publisher) take(ctx context.Context, item timeline.Item) error {
 func (p *publisher) add(item timeline.Item) {
 	e := item.Event
 	e.Topic, e.Recipient = cmp.Or(p.flags.topic, e.Topic), cmp.Or(p.flags.recipient, e.Recipient)
+	e.Publisher = cmp.Or(p.flags.publisher, e.Publisher)
 	p.events, p.places, p.bytes = append(p.events, e), append(p.places, item.At), p.bytes+e.Size()
 }
 
