@@ -23,7 +23,7 @@ func serveCommand(t *testing.T) (service servetest.Service, pid int) {
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "../../cmd/espalier").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	server := exec.CommandContext(t.Context(), program, "serve", "--listen", "127.0.0.1:0")
+	server := exec.CommandContext(t.Context(), program, "serve", "--listen", "127.0.0.1:0", "--data", t.TempDir())
 	server.Dir = t.TempDir()
 	log, err := server.StderrPipe()
 	check(t, err)

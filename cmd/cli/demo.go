@@ -45,9 +45,9 @@ type demo struct {
 }
 
 func (a *app) demo(ctx context.Context, listen string, count int) (err error) {
-	running, err := a.start(ctx, "", "", overrides{listen: cmp.Or(listen, defaultAddress)}, slog.LevelWarn)
+	running, err := a.start(ctx, "", "", overrides{listen: cmp.Or(listen, defaultAddress), inMemory: true}, slog.LevelWarn)
 	if listen == "" && err != nil { // another service may have the usual port
-		running, err = a.start(ctx, "", "", overrides{listen: "127.0.0.1:0"}, slog.LevelWarn)
+		running, err = a.start(ctx, "", "", overrides{listen: "127.0.0.1:0", inMemory: true}, slog.LevelWarn)
 	}
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -69,6 +70,7 @@ type surroundings struct {
 	in                 io.Reader
 	clock, brokerClock core.Clock
 	extra              []core.Component
+	defaultData        bool // serve is not given a directory of its own
 }
 
 type command struct {
@@ -81,6 +83,9 @@ type command struct {
 }
 
 func (s surroundings) start(t testing.TB, args ...string) *command {
+	if len(args) > 0 && args[0] == "serve" && !slices.Contains(args, "--data") && !s.defaultData {
+		args = append([]string{"serve", "--data", t.TempDir()}, args[1:]...)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &command{t: t, args: args, out: newTranscript(), err: newTranscript(), interrupt: cancel, done: make(chan struct{})}
 	go func() {

@@ -21,7 +21,7 @@ func TestServeReloadsOnSIGHUPAndDrainsOnSIGTERM(t *testing.T) {
 	const head = `<architecture><pack use="standard"/>`
 	file, log := write(t, "service.xml", head+`</architecture>`), newTranscript()
 	server := exec.CommandContext(t.Context(), "espalier", "serve", "--config", file, "--listen", "127.0.0.1:0")
-	server.Stderr = log
+	server.Stderr, server.Dir = log, t.TempDir()
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}

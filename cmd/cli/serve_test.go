@@ -3,6 +3,7 @@ package cli_test
 import (
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -54,19 +55,33 @@ func TestServeFlagsOverrideTheFileAndAnUpload(t *testing.T) {
 }
 
 func TestServeGivesDataToTheStore(t *testing.T) {
-	c := start(t, "serve", "--listen", "127.0.0.1:0", "--data", "kept")
-	c.url()
-	wantIn(t, c.err.String(), "the configuration has no store, so nothing is written to kept")
-
-	dirs := make(chan string, 1)
-	store := core.Service{Name: "store", Params: core.Params{core.String("dir").Required()}, New: func(s *core.Setup) (any, error) {
-		dirs <- s.String("dir")
-		return new(int), nil
-	}}
-	file := write(t, "service.xml", `<architecture><pack use="standard"/><services><service use="store" dir="other"/></services></architecture>`)
-	surroundings{extra: []core.Component{store}}.start(t, "serve", "--listen", "127.0.0.1:0", "--config", file, "--data", "kept").url()
-	if want, _ := filepath.Abs("kept"); <-dirs != want {
-		t.Errorf("the store's folder is not %s", want)
+	const standard = `<pack use="standard"/>`
+	for _, c := range []struct{ config, data, want string }{
+		{"", "", "espalier-data"},
+		{"", "kept", "kept"},
+		{standard + `<services><service use="store" reserve="1MiB"/></services>`, "", "espalier-data"},
+		{standard + `<services><service use="store" dir="other"/></services>`, "", "other"},
+		{standard + `<services><service use="store" dir="other"/></services>`, "kept", "kept"},
+		{standard + `<services><service use="store" memory="8MiB"/></services>`, "", ""},
+		{`<dispatcher use="content"/>`, "kept", ""},
+	} {
+		t.Chdir(t.TempDir())
+		args := []string{"serve", "--listen", "127.0.0.1:0", "--data=" + c.data}
+		if c.config != "" {
+			if err := os.WriteFile("service.xml", []byte("<architecture>"+c.config+"</architecture>"), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			args = append(args, "--config", "service.xml")
+		}
+		service := surroundings{defaultData: true}.start(t, args...)
+		service.url()
+		service.interrupt()
+		if service.exits(0); c.data != "" && c.want == "" {
+			wantIn(t, service.err.String(), "the configuration has no store, so nothing is written to kept")
+		}
+		if stores, _ := filepath.Glob("*/store"); strings.TrimSuffix(strings.Join(stores, " "), "/store") != c.want {
+			t.Errorf("%+v made %q", c, stores)
+		}
 	}
 }
 
