@@ -14,6 +14,7 @@ import (
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/routerconf"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -104,7 +105,8 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (
 		// Such a file is as likely a subscription or configuration that was never written.
 		return finding{}, core.Position{File: in.Name}.Errorf(core.CodeSyntax, "the file is empty")
 	}
-	if holdsEvents(head, core.Input{Name: in.Name, Limits: broker.Limits()}, broker.Formats()) {
+	legacy := routerconf.Is(head)
+	if !legacy && holdsEvents(head, core.Input{Name: in.Name, Limits: broker.Limits()}, broker.Formats()) {
 		in.Open = func() (io.ReadCloser, error) { return io.NopCloser(content), nil }
 		count, err := a.checkEvents(ctx, broker, in)
 		return finding{"events", count}, err
@@ -116,7 +118,12 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (
 	if in.Name == stdinName {
 		a.remember(in.Name, document)
 	}
-	if strings.EqualFold(parser.RootTag(head), "architecture") {
+	if legacy {
+		if in.Name, document, err = a.translate(in.Name, document); err != nil {
+			return finding{kind: "configuration"}, err
+		}
+	}
+	if legacy || strings.EqualFold(parser.RootTag(head), "architecture") {
 		_, err := config.Parse(in.Name, document, a.registry)
 		return finding{kind: "configuration"}, err
 	}

@@ -38,7 +38,7 @@ func needsParameters(c core.Component) bool {
 // configuration reads the file, or returns what runs when none is named.
 func (a *app) configuration(ctx context.Context, path string) (name string, text []byte, err error) {
 	if path != "" {
-		return a.document(ctx, path)
+		return a.configurationFile(ctx, path)
 	}
 	document := standard.Configuration
 	if len(a.extra) > 0 {
@@ -63,7 +63,7 @@ func (a *app) idleBroker(ctx context.Context, path string) (*core.Replay, error)
 // savedFile returns where the console saves a service's configuration for start-up, if anywhere.
 func savedFile(path, data string) string {
 	if path == "" {
-		return filepath.Join(cmp.Or(data, "espalier-data"), "config.saved")
+		return filepath.Join(cmp.Or(data, defaultData), "config.saved")
 	}
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
 		return ""

@@ -36,6 +36,9 @@ func (p *plugin) uses(a *core.Args) (uses []core.Use, err error) {
 			uses = append(uses, core.Use{Component: c.declare()})
 		} else {
 			filters, names = append(filters, c), append(names, c.Name)
+			if a.Bool("spare") {
+				uses = append(uses, core.Use{Component: c.declare(), Spare: true})
+			}
 		}
 	}
 	for _, e := range a.Rest() {

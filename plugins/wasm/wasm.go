@@ -44,6 +44,7 @@ var packParams = core.Params{
 	core.String("module").FromText().Doc(`The module itself in base64, instead of a file; needs the service "uploads".`),
 	core.Size("memory").Default("32MiB").Positive().Doc("The most memory for one instance; each subscription and each filter has its own."),
 	core.Duration("timeout").Default("250ms").Positive().Doc("The longest that one call may run; starting an instance may take twice that."),
+	core.Bool("spare").Doc("Lets clients attach the module's filters by name, as to a KnowNow topic or route."),
 }
 
 // uploaded is a pack of its own so that it can need [Uploads]: the broker does not expand it otherwise,

@@ -1,0 +1,64 @@
+package router
+
+import (
+	"strconv"
+
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/notification/webhook"
+	"github.com/espalier-pubsub/espalier/services/mailbox"
+)
+
+// openQueue gives an off-host route its mailbox: that of the route it replaces if both go to one URL.
+func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
+	if old != nil && old.queue != nil && old.To == rt.To {
+		rt.Queue, rt.queue = old.Queue, old.queue
+		return nil
+	}
+	if rt.Queue == "" {
+		rt.Queue = "knownow/route/" + r.NewID()
+	}
+	options := mailbox.Options{Volatile: !rt.from.persistent, MaxBytes: int64(r.settings.Load().Queue)}
+	if rt.queue, err = r.mailboxes.Open(tx, rt.Queue, options); err != nil {
+		return err
+	}
+	courier := webhook.Courier{Broker: r.broker, Log: r.log.With("from", rt.From, "route", rt.id), URL: rt.To}
+	courier.Encode = func(item mailbox.Item) (string, []byte) {
+		if item.Gap != 0 {
+			courier.Log.Warn("an off-host route has lost events", "lost", item.Gap, "reason", item.Reason)
+			return "", nil
+		}
+		return wire.FormType, []byte(encodeNotify(item).Encode())
+	}
+	box := rt.queue
+	rt.from.onceSafe(tx, func() { r.spawn(func() { courier.Run(r.ctx, box) }) }) // until the mailbox is removed
+	return nil
+}
+
+func (r *Router) removeQueue(tx *core.Tx, rt *route) {
+	if waiting := rt.queue.Stats().Count; waiting > 0 {
+		r.log.Warn("an off-host route has ended with events that were not delivered", "from", rt.From, "route", rt.id, "lost", waiting)
+	}
+	rt.queue.Remove(tx)
+}
+
+// enqueue bounds the hosts that an event visits, since the broker's count of hops begins anew on each.
+func (r *Router) enqueue(tx *core.Tx, rt *route, alone []*core.Event) error {
+	if most := r.broker.Limits().Hops; hopsOf(alone[0]) >= most {
+		return core.TooLarge("the number of off-host routes that the event has crossed", "hops", strconv.Itoa(most))
+	}
+	return rt.queue.Append(tx, core.Notification{Subscription: string(rt.stamp), Events: alone})
+}
+
+func hopsOf(e *core.Event) int {
+	hops, _ := strconv.Atoi(wire.Header(e, wire.RouteHops)) // none is 0
+	return max(hops, 0)
+}
+
+// encodeNotify returns the request that publishes an event at the URL that it is posted to. Attributes with the
+// names of parameters that steer a request are left out, or a publisher could command the other router.
+func encodeNotify(item mailbox.Item) wire.Form {
+	e := item.Events[0]
+	extra := append(stamp(item.Subscription).appendTo(nil), wire.Param{Name: wire.RouteHops, Value: strconv.Itoa(hopsOf(e) + 1)})
+	return append(wire.FormOf(e, extra).Headers(), wire.Param{Name: wire.Method, Value: "notify"}, wire.Param{Name: wire.ResponseFormat, Value: "simple"})
+}
