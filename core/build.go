@@ -100,8 +100,12 @@ func (b *Build) Reset(child int) {
 
 // Holds reports whether an event meets conditions that the node tests itself. Traces show the verdicts.
 func (b *Build) Holds(conditions []Condition, e *Event) bool {
-	all, t := true, b.node.subscription.tracer
+	s := b.node.subscription
+	all, t, cost := true, s.tracer, s.costOfTest(e)
 	for i := 0; i < len(conditions) && (all || t != nil); i++ {
+		if cost > 0 {
+			s.spend(cost)
+		}
 		held := conditions[i].Holds(e)
 		if all = all && held; t != nil {
 			t.judge(b.node, conditions[i].wording, e, held)

@@ -284,6 +284,7 @@ func (c *compiler) makeLeaf(n *node, conditions []Condition) (refs []reference) 
 		n.branch = nil
 	}
 	c.subscription.leaves = append(c.subscription.leaves, leaf)
+	c.subscription.breadth++
 	return refs
 }
 

@@ -47,6 +47,7 @@ func (c *compiler) predicate(e *Element, p Predicate, in *node) (condition Condi
 	if ok = !c.fail(err); !c.conditions(args, p.Children, in) || !ok {
 		return condition, args, false
 	}
+	c.subscription.breadth++
 	b := &Build{Args: args, node: in}
 	ok = c.call(b, p.Tag, func() (err error) { condition, err = p.New(b); return err })
 	if ok && (len(condition.Refs) == 0 && condition.Holds == nil || len(condition.Refs) > 0 && condition.Against == nil) {

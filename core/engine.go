@@ -86,10 +86,10 @@ func (en *engine) order(e *Event, admission *Tx, mayWait bool) *Subscription {
 	if len(g.observers) > 0 || e.Recipient != "" {
 		en.post(e)
 	}
-	for _, leaf := range candidates {
+	for i, leaf := range candidates {
 		if leaf.offered != e.at.Step {
 			leaf.offered = e.at.Step
-			en.offer(leaf, e)
+			en.offer(leaf, e, candidates[i+1:])
 		}
 	}
 	en.settle(e)
@@ -114,8 +114,8 @@ func (en *engine) post(e *Event) {
 	}
 }
 
-func (en *engine) offer(leaf *Leaf, e *Event) {
-	if !en.accepts(leaf, e) {
+func (en *engine) offer(leaf *Leaf, e *Event, next []*Leaf) {
+	if !en.accepts(leaf, e, next) {
 		return
 	}
 	m := Match{Events: e.self[:], End: e.at}
@@ -125,20 +125,28 @@ func (en *engine) offer(leaf *Leaf, e *Event) {
 	leaf.node.emit(m)
 }
 
-// accepts reports whether the leaf's owner may read the event, and the leaf's conditions hold.
-func (en *engine) accepts(leaf *Leaf, e *Event) (holds bool) {
+// accepts reports whether the leaf's owner may read the event, and the leaf's conditions hold. Next
+// has the candidates that will be offered the event straight afterwards.
+func (en *engine) accepts(leaf *Leaf, e *Event, next []*Leaf) (holds bool) {
 	s := leaf.node.subscription
 	if s.ended || en.gen.authorizer != nil && !s.mayRead(e) {
 		return false
 	}
 	defer en.contain(leaf.node)
+	cost := s.costOfTest(e)
+	if cost > 0 {
+		s.spend(cost)
+	}
 	for i := range leaf.tests {
+		if cost > 0 {
+			s.spend(cost)
+		}
 		if !leaf.tests[i].holds(e) {
-			s.pauseMeter()
+			s.pauseMeterBefore(next)
 			return false
 		}
 	}
-	s.pauseMeter()
+	s.pauseMeterBefore(next)
 	return true
 }
 

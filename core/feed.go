@@ -8,8 +8,8 @@ func (s *Subscription) Offer(tx *Tx, e *Event) {
 	tx.Step(func() {
 		offered := e.Derive()
 		offered.at, offered.size, offered.self[0] = en.now, e.size, offered
-		for _, leaf := range s.leaves {
-			en.offer(leaf, offered)
+		for i, leaf := range s.leaves {
+			en.offer(leaf, offered, s.leaves[i+1:])
 		}
 	})
 }

@@ -60,8 +60,12 @@ func (m Match) Fits(run Match) bool { return m.pending == nil || m.fits(run, fal
 func (m Match) MayFit(run Match) bool { return m.pending == nil || m.fits(run, true) }
 
 func (m Match) fits(run Match, sparingUnnamed bool) bool {
-	fits, tracer := true, m.pending.node.subscription.tracer
+	s := m.pending.node.subscription
+	fits, tracer, cost := true, s.tracer, s.costOfTest(m.Events[0])
 	for i := range m.pending.pending {
+		if cost > 0 {
+			s.spend(cost)
+		}
 		condition := &m.pending.pending[i]
 		if sparingUnnamed && slices.ContainsFunc(condition.refs, func(step string) bool { return run.Named(step) == nil }) {
 			continue

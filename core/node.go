@@ -94,7 +94,7 @@ type branch struct {
 	inputs    [][]Match
 	tables    []*table
 	due       []*entry
-	hasInput  bool
+	waiting   int // matches in inputs
 	scheduled bool
 }
 
@@ -115,7 +115,7 @@ func (n *node) emit(m Match) {
 		return
 	}
 	parent.inputs[n.slot] = append(parent.inputs[n.slot], m)
-	parent.hasInput = true
+	parent.waiting++
 	parent.schedule()
 }
 
@@ -142,10 +142,13 @@ func (n *node) run() {
 	}
 	clear(n.due)
 	n.due = n.due[:0]
-	if !n.hasInput {
+	if n.waiting == 0 {
 		return
 	}
-	n.hasInput = false
+	if cost := len(n.inputs)/childrenPerUnit + n.waiting*costOfMatch; cost >= unitsPerReading {
+		n.subscription.spend(cost)
+	}
+	n.waiting = 0
 	n.step(n.inputs)
 	for i, matches := range n.inputs {
 		clear(matches)

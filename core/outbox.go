@@ -167,7 +167,7 @@ func (en *engine) fullOutbox(candidates []*Leaf, e *Event) *Subscription {
 		s.outbox.mu.Lock()
 		holding := s.outbox.hold != nil && !en.outOfPatience(&s.outbox)
 		s.outbox.mu.Unlock()
-		if holding && en.accepts(leaf, e) {
+		if holding && en.accepts(leaf, e, nil) {
 			return s
 		}
 	}

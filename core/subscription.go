@@ -20,6 +20,7 @@ type Subscription struct {
 	sink        func(*Tx, Notification)
 	onStop      []func()
 	budget      int
+	breadth     int // how many leaves and conditions it has
 	durable     bool
 
 	// The rest is guarded by the engine's lock, but for the outbox, which has its own.
