@@ -120,6 +120,7 @@ func (b *Broker) startAndSwap(ctx context.Context, next *generation, fresh []*in
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
+	b.tick()
 	for name, s := range b.standing {
 		if kept[name] == nil {
 			b.forget(s)

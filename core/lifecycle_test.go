@@ -3,6 +3,7 @@ package core_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -91,4 +92,24 @@ func TestAPackIsExpandedOnlyWhenItsNeedsAreMet(t *testing.T) {
 	s := r.subscribe(`<all/>`)
 	r.publish("A")
 	expect(t, s, "Aabc")
+}
+
+func TestAStandingSubscriptionStartsAtThePresentTime(t *testing.T) {
+	var started []time.Time
+	clocked := core.Operator{Tag: "clocked", New: func(b *core.Build) (core.Node, error) {
+		b.OnStart(func() { started = append(started, b.Now().Time()) })
+		b.Select()
+		return nil, nil
+	}}
+	plan := func(name string) core.Plan {
+		p := basics(clocked)
+		p.Standing = []core.Source{source(t, `<subscribe name="`+name+`"><clocked/></subscribe>`)}
+		return p
+	}
+	r := start(t, plan("first"))
+	r.clock.Advance(time.Hour)
+	must(t, r.Apply(t.Context(), plan("second")))
+	equal(t, len(started), 2)
+	equal(t, started[0].Sub(epoch), 0)
+	equal(t, started[1].Sub(epoch), time.Hour)
 }
