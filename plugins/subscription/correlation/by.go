@@ -14,11 +14,17 @@ var ByParam = core.String("by").
 // By is the attributes that [ByParam] names. With none, all matches have one key.
 type By []string
 
+// mostKeyAttributes keeps reading a key, which is not metered, cheap even in an event of many attributes.
+const mostKeyAttributes = 16
+
 // ReadBy returns the value of [ByParam].
 func ReadBy(a *core.Args) (By, error) {
 	names := strings.Fields(a.String("by"))
 	if a.Has("by") && len(names) == 0 {
 		return nil, a.Errorf("by", `"by" names no attribute`)
+	}
+	if len(names) > mostKeyAttributes {
+		return nil, a.Errorf("by", `"by" may name %d attributes at most, not %d`, mostKeyAttributes, len(names))
 	}
 	if strings.Contains(a.String("by"), ",") {
 		return nil, a.Errorf("by", `"by" separates its attributes with spaces, not commas`)

@@ -72,6 +72,7 @@ func TestFaultsAreRefusedInPlace(t *testing.T) {
 		`<pattern operation="disjunct" within="1s">[A]</pattern>`:                 `test.xml:1:31: a disjunct keeps no runs, so it takes no "within"`,
 		`<then by=" ">[A][B]</then>`:                                              `test.xml:1:7: "by" names no attribute`,
 		`<and by="a,b">[A][B]</and>`:                                              `test.xml:1:6: "by" separates its attributes with spaces`,
+		`<repeat by="a b c d e f g h i j k l m n o p q" min="2">[A]</repeat>`:     `test.xml:1:9: "by" may name 16 attributes at most, not 17`,
 		`<repeat by="a a" min="2">[A]</repeat>`:                                   `test.xml:1:9: "by" names an attribute twice`,
 		`<then withn="5">[A][B]</then>`:                                           `did you mean "within"`,
 		`<then within="0">[A][B]</then>`:                                          `must be above zero`,
