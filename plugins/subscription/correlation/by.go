@@ -42,9 +42,18 @@ func (by By) AppendKey(dst []byte, e *core.Event) ([]byte, bool) {
 		if !v.Present() {
 			return dst, false
 		}
-		dst = v.AppendKey(dst)
+		dst = withEveryDigit(v).AppendKey(dst)
 	}
 	return dst, true
+}
+
+// withEveryDigit keeps untyped text that is too long for an int, such as a serial number in a table, from
+// counting as the float that its neighbours round to as well.
+func withEveryDigit(v core.Value) core.Value {
+	if _, isInt := v.Int(); v.Type() == core.TypeUntyped && !isInt && strings.Trim(v.String(), "-0123456789") == "" {
+		return core.StringValue(v.String())
+	}
+	return v
 }
 
 // Ignore tells a trace why a match that ends with e, for which [By.AppendKey] has no key, is passed over.

@@ -50,6 +50,9 @@ func TestOperatorsSelect(t *testing.T) {
 		{"a reference inside or", `<sequence><filter as="a"/><or>` + above + `[X]</or></sequence>`, "A1,v=5 A2,v=1 A3,v=6 A4,v=9 X1", "A1 A3|A4 X1"},
 		{"a name stands for a match's last event", `<then><then as="a">[A][B]</then>` + above + `</then>`, "A1,v=1 B1,v=5 C1,v=3 C2,v=6", "A1 B1 C2"},
 		{"equal numbers are one key", `<then by="k">[A][B]</then>`, `A1,k=30 B1,k="30" B2,k=3e1`, "A1 B2"},
+		{"long serial numbers are keys of their own", `<then by="k"><filter/><filter/></then>`,
+			`<events><event id="A1"><k>89470000000000000001</k></event><event id="A2"><k>89470000000000000002</k></event>` +
+				`<event id="A3"><k>89470000000000000001</k></event></events>`, "A1 A3"},
 		{"the parts of a key do not run together", `<then by="p q">[A][B]</then>`, "A1,p=ab,q=c B1,p=a,q=bc B2,p=ab B3,p=ab,q=c", "A1 B3"},
 		{"by reads the envelope", `<then by="@topic.2">[A][B]</then>`, "A1,@topic=/s/1/x B1,@topic=/s/2/x B2,@topic=s/1/y", "A1 B2"},
 		{"repeat forgets a match when it is within old", `<repeat min="2" within="2s">[A]</repeat>`, "A1 A2@3 A3@4 A4@4", "A2 A3|A2 A3 A4"},
