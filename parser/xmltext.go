@@ -2,6 +2,8 @@ package parser
 
 import (
 	"bytes"
+	"html"
+	"unicode/utf8"
 
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -88,6 +90,9 @@ func (s *xmlScanner) reference(i int) (int, error) {
 	}
 	if s.at(i+1) == '#' {
 		return 0, s.syntaxf(i, "%s is not a character that XML allows", core.Quote("&"+name+";"))
+	}
+	if reference := "&" + name + ";"; utf8.RuneCountInString(html.UnescapeString(reference)) > 1 { // it may be part of a password
+		return 0, s.syntaxf(i, "unknown entity; write & as &amp;")
 	}
 	return 0, s.syntaxf(i, "unknown entity %s; write the character itself or its number, as in &#233;", core.Quote("&"+name+";"))
 }

@@ -3,6 +3,7 @@ package auth
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -19,7 +20,13 @@ const root = "root"
 var (
 	errAnonymous = core.Errorf(core.CodeUnauthenticated, "it takes credentials")
 	errDenied    = errors.New("the permissions deny it to this user")
+	errDisguised = errors.New("an attribute named @topic would pass for a topic that the permissions may guard")
 )
+
+// passesForTopic reports whether a predicate on the topic would also look at an attribute.
+func passesForTopic(f core.Field) bool {
+	return f.Name == "@topic" || strings.HasPrefix(f.Name, "@topic.")
+}
 
 // Authorize implements [core.Authorizer].
 func (a authorizer) Authorize(who core.Principal, what core.Access) error {
@@ -29,6 +36,8 @@ func (a authorizer) Authorize(who core.Principal, what core.Access) error {
 	}
 	q := question{p, &who, a.prefix, a.required && who.Name == ""}
 	switch {
+	case what.Action == core.ActionPublish && what.Event != nil && (p.notify != nil || p.post != nil) && slices.ContainsFunc(what.Event.Fields, passesForTopic):
+		return errDisguised
 	case q.allows(&what):
 		return nil
 	case who.Name == "":
