@@ -13,6 +13,8 @@ import (
 // workload is one job that Espalier and a peer both do. Its figure is a rate, so more is better.
 type workload struct {
 	name, peer, unit string
+	usesDisk         bool // so its result says how fast the disk syncs
+	cost             bool // its figure is not a rate, and less is better
 	// prepare starts the servers that the two sides need.
 	prepare func(ctx context.Context, lab *lab) (ours, theirs round, err error)
 }
@@ -31,6 +33,7 @@ type result struct {
 	OursSpread   [2]float64 `json:"oursSpread"` // the least and the most
 	TheirsSpread [2]float64 `json:"theirsSpread"`
 	Rounds       int        `json:"rounds"`
+	SyncMillis   float64    `json:"syncMillis,omitempty"`
 }
 
 // measure lets the sides take turns, and turns at going first, so that a drifting machine favours neither.
@@ -55,7 +58,14 @@ func (w workload) measure(ctx context.Context, lab *lab, s settings) (result, er
 	r := result{Workload: w.name, Peer: w.peer, Unit: w.unit, Rounds: s.rounds}
 	r.Ours, r.OursSpread = summarize(figures[0])
 	r.Theirs, r.TheirsSpread = summarize(figures[1])
-	r.Ratio = r.Ours / r.Theirs
+	if r.Ratio = r.Ours / r.Theirs; w.cost {
+		r.Ratio = r.Theirs / r.Ours
+	}
+	if w.usesDisk {
+		syncTime, err := lab.syncTime()
+		r.SyncMillis = syncTime.Seconds() * 1000
+		return r, err
+	}
 	return r, nil
 }
 
@@ -76,9 +86,12 @@ func (r result) print(out io.Writer, asJSON bool) error {
 	if asJSON {
 		return json.NewEncoder(out).Encode(r)
 	}
-	const side = "  %-10s %10.0f  (%.0f to %.0f)\n"
-	_, err := fmt.Fprintf(out, "%s: %s, median of %d rounds\n"+side+side+"  %-10s %10.2f\n", r.Workload, r.Unit, r.Rounds,
+	const side = "  %-22s %10.0f  (%.0f to %.0f)\n"
+	_, err := fmt.Fprintf(out, "%s: %s, median of %d rounds\n"+side+side+"  %-22s %10.2f\n", r.Workload, r.Unit, r.Rounds,
 		"Espalier", r.Ours, r.OursSpread[0], r.OursSpread[1],
 		r.Peer, r.Theirs, r.TheirsSpread[0], r.TheirsSpread[1], "ratio", r.Ratio)
+	if err == nil && r.SyncMillis > 0 {
+		_, err = fmt.Fprintf(out, "  the disk of the temporary directory syncs in %.3f ms\n", r.SyncMillis)
+	}
 	return err
 }
