@@ -24,6 +24,9 @@ func TestEveryWorkloadRunsAgainstRealServers(t *testing.T) {
 		if err := lines.Decode(&line); err != nil {
 			t.Fatal(err)
 		}
+		if w.cost {
+			line.Ours, line.Theirs = line.Theirs, line.Ours
+		}
 		if line.Workload != w.name || line.Peer != w.peer || line.Ours <= 0 || line.Theirs <= 0 || line.Ratio != line.Ours/line.Theirs {
 			t.Errorf("%s gave %+v", w.name, line)
 		}
