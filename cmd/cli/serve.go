@@ -58,6 +58,9 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 		select {
 		case <-hangups:
 			a.reload(ctx, running, path)
+		case <-broker.Closing():
+			a.say("espalier: stopping, as an administrator has asked")
+			return drain(ctx, broker)
 		case <-ctx.Done():
 			a.say("espalier: stopping")
 			return drain(ctx, broker)
@@ -70,6 +73,7 @@ func (a *app) start(ctx context.Context, path, saved string, flags overrides, le
 	if err != nil {
 		return nil, err
 	}
+	flags.known = a.registry
 	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.brokerClock, Logger: a.logger(level), Override: flags.apply, Saved: saved})
 }
 
@@ -78,7 +82,7 @@ func (a *app) reload(ctx context.Context, running *config.Running, path string) 
 		a.say("espalier: nothing to reload: the configuration did not come from a file")
 		return
 	}
-	name, text, err := a.document(ctx, path)
+	name, text, err := a.configurationFile(ctx, path)
 	if err == nil {
 		err = running.Reload(ctx, name, text)
 	}
