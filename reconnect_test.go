@@ -177,7 +177,7 @@ func TestDialThroughATLSProxyUntilItDenies(t *testing.T) {
 	relay.cut()
 	_, readErr := s.Next(ctx)
 	_, publishErr := client.Publish(ctx, numbered(1, 0))
-	if core.CodeOf(readErr) != core.CodeDenied || !errors.Is(publishErr, readErr) {
+	if core.CodeOf(readErr) != core.CodeUnauthenticated || !errors.Is(publishErr, readErr) {
 		t.Errorf("got %v and %v", readErr, publishErr)
 	}
 }
