@@ -193,7 +193,7 @@ func TestComponentsAreListedAsSelectedOrNot(t *testing.T) {
 	s := serve(t, "")
 	lists := s.view("components")
 	ct.Equal(t, slices.Contains(lists[0].column(0), "then"), true)
-	ct.Equal(t, fmt.Sprint(lists[1].column(0)), "[or allow shop]")
+	ct.Equal(t, fmt.Sprint(lists[1].column(0)), "[or authenticate allow auth shop]")
 	parameters := s.view("components?query=" + url.QueryEscape("kind=service&name=console"))[2]
 	ct.Equal(t, fmt.Sprint(parameters.column(0), parameters.column(2)), "[history log] [5m 500]")
 }

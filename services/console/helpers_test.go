@@ -25,6 +25,7 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/subscription/correlation"
 	"github.com/espalier-pubsub/espalier/plugins/subscription/topic"
 	"github.com/espalier-pubsub/espalier/services/allow"
+	"github.com/espalier-pubsub/espalier/services/auth"
 	"github.com/espalier-pubsub/espalier/services/console"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 )
@@ -145,7 +146,7 @@ func serveSaving(t *testing.T, saved, body string, more ...core.Component) site 
 	t.Helper()
 	essentials := core.Pack{Name: "essentials", Members: append(more, console.Service, topic.Topic, correlation.Then, correlation.Repeat, correlation.Not)}
 	running, err := config.Start(t.Context(), ct.File, ct.Document(`<listen address="127.0.0.1:0"/><pack use="essentials"/>`+body),
-		ct.Registry(t, essentials, httpapi.Listen, allow.Allow, shopService, correlation.Or),
+		ct.Registry(t, essentials, httpapi.Listen, allow.Allow, auth.Service, shopService, correlation.Or),
 		config.Options{Logger: slog.New(slog.DiscardHandler), Saved: saved})
 	ct.Must(t, err)
 	return site{servetest.Of(t, running.Broker()), running, saved, t}

@@ -21,6 +21,14 @@ export function asRefusal(error) {
   return error instanceof Refusal ? error : new Refusal({code: 'internal', message: String(error)});
 }
 
+/**
+ * @param {string} path
+ * @returns {URL} without the name and password that the page's address may have, which fetch would refuse
+ */
+export function urlOf(path) {
+  return new URL(path, location.origin + location.pathname);
+}
+
 /** @returns {Refusal} */
 function unreachable() {
   return new Refusal({code: 'unreachable', message: 'The service does not answer.'});
@@ -32,7 +40,7 @@ function unreachable() {
  * @returns {Promise<Response>} one that succeeded
  */
 export async function request(path, options) {
-  const response = await fetch(path, options).catch(() => Promise.reject(unreachable()));
+  const response = await fetch(urlOf(path), options).catch(() => Promise.reject(unreachable()));
   if (response.ok) return response;
   const reply = await response.json().catch(() => null);
   throw new Refusal(reply?.error ?? {code: 'unavailable', message: `The service answers with status ${response.status}.`});

@@ -1,6 +1,6 @@
 // One open panel: its sections, kept fresh, and its script.
 
-import {asRefusal, requestJSON} from './api.js';
+import {asRefusal, requestJSON, urlOf} from './api.js';
 import {byId, h} from './dom.js';
 import {sectionsView} from './sections.js';
 /** @import {MenuEntry, Page, TableChoice} from './types.js' */
@@ -58,7 +58,7 @@ export function openPage(entry, query, signal, report) {
  * @param {Page} page
  */
 async function mountScript(entry, parent, page) {
-  const folder = new URL(`panels/${encodeURIComponent(entry.name)}/`, document.baseURI);
+  const folder = urlOf(`panels/${encodeURIComponent(entry.name)}/`);
   const root = parent.appendChild(h('div'));
   const styled = entry.style && new Promise(resolve =>
     parent.append(h('link', {rel: 'stylesheet', href: `${folder}panel.css`, onload: resolve, onerror: resolve})));

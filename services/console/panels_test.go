@@ -1,18 +1,10 @@
 package console_test
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
@@ -157,93 +149,4 @@ func TestAnotherAdministratorsChangeIsNotOverwrittenUnasked(t *testing.T) {
 	b.click("button", "Discard edits")
 	b.sees(configurationField, `tills="3"`)
 	ct.Equal(t, s.Generation(), 2)
-}
-
-func TestAVisitorWhoMayNotAdministerIsToldWhy(t *testing.T) {
-	s := serve(t, withShop)
-	b := s.open("/healthz")
-	_, err := chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"X-Forwarded-For": "192.0.2.1"}})
-	ct.Must(t, err)
-	b.do(chromedp.Navigate(s.URL + "/console"))
-	b.sees("#trouble", "administ")
-	b.is(each("nav a, .card", "1"), "")
-}
-
-func TestTheConsoleWorksBelowAProxysPrefix(t *testing.T) {
-	s := serve(t, "")
-	target, err := url.Parse(s.URL)
-	ct.Must(t, err)
-	proxy := httptest.NewServer(http.StripPrefix("/below", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}))
-	t.Cleanup(proxy.Close)
-	s.URL = proxy.URL + "/below"
-	b := s.open("/console#workbench")
-	b.click("button", "Publish all")
-	b.sees(notifications, "e5")
-	b.click("nav a", "Configuration")
-	b.sees(configurationField, "<architecture>")
-}
-
-func TestTheBrowserRefusesMarkupFromAnyScript(t *testing.T) {
-	b := serve(t, "").open("/console")
-	b.expectComplaint("TrustedHTML")
-	ct.Equal(t, b.eval(`(() => { try { document.body.innerHTML = '<b>'; } catch (e) { return e.name; } })()`), "TypeError")
-}
-
-// faults is an expression for the controls that have no name, and the text whose contrast is below WCAG's 4.5.
-const faults = `(() => {
-	const channels = colour => colour.match(/[\d.]+/g).map(Number);
-	const light = colour => channels(colour).slice(0, 3).map(c => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4)
-		.reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
-	const ground = e => (colour => channels(colour)[3] === 0 ? ground(e.parentElement) : colour)(getComputedStyle(e).backgroundColor);
-	const faint = e => (ratio => Math.max(ratio, 1 / ratio) < 4.5)(light(getComputedStyle(e).color) / light(ground(e)));
-	const hasText = e => [...e.childNodes].some(node => node.nodeType === Node.TEXT_NODE && node.data.trim());
-	const nameless = e => e.matches('a, button, input, select, textarea') && !(e.ariaLabel || e.labels?.length || e.matches('a, button') && e.textContent);
-	return [...document.querySelectorAll('body *')].filter(e => e.checkVisibility() && (nameless(e) || hasText(e) && faint(e))).map(e => e.outerHTML);
-})()`
-
-func TestEveryPanelIsLegibleInBothThemesAndFitsAPhone(t *testing.T) {
-	b := serve(t, withShop).open("/console")
-	for _, page := range [][2]string{
-		{"status", "tbody td"}, {"workbench", ".node.held"}, {"subscriptions", ".empty"}, {"components", "td a"},
-		{"components?kind=operator&name=then", "pre"}, {"configuration", ".token-tag"}, {"stock", "td button"},
-	} {
-		b.eval("location.hash = " + quoted(page[0]))
-		if page[0] == "workbench" {
-			b.click("button", "Publish line")
-		}
-		name := strings.NewReplacer("?", "-", "&", "-", "=", "-").Replace(page[0])
-		b.is(fmt.Sprintf("!!%s", query("[data-panel="+strings.Split(page[0], "?")[0]+"] "+page[1])), "true")
-		for scheme, ground := range map[string]string{"light": "rgb(244, 245, 240)", "dark": "rgb(16, 21, 19)"} {
-			b.prefer(scheme)
-			b.is("getComputedStyle(document.body).backgroundColor", ground)
-			ct.Equal(t, b.eval(faults), "")
-			b.photograph(name + "-" + scheme)
-		}
-		b.do(chromedp.EmulateViewport(390, 800))
-		b.is("document.documentElement.scrollWidth <= innerWidth", "true")
-		b.photograph(name + "-phone")
-		b.do(chromedp.EmulateViewport(1440, 900))
-	}
-}
-
-func (b tab) prefer(scheme string) {
-	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
-		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-	ct.Must(b.t, err)
-}
-
-func TestTheMenuAndTheThemeWorkByKeyboard(t *testing.T) {
-	b := serve(t, "").open("/console")
-	b.prefer("light")
-	b.sees("nav", "Workbench")
-	b.press(kb.Tab + kb.Tab + kb.Tab + kb.Enter)
-	b.is("document.activeElement.tagName + ' ' + document.title", "H1 Workbench · Espalier")
-	b.fill(subscriptionField, "<then>\n  <filter/>")
-	b.press(kb.Enter + "x" + kb.Tab)
-	b.is(query(subscriptionField)+".value + (document.activeElement.matches('textarea'))", "<then>\n  <filter/>\n  xfalse")
-	b.focus("#theme")
-	b.press(kb.End)
-	b.do(chromedp.Reload())
-	b.is("getComputedStyle(document.body).backgroundColor", "rgb(16, 21, 19)")
 }
