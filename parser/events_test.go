@@ -98,6 +98,16 @@ func TestExtraFormatGetsTheWholeInput(t *testing.T) {
 	}
 }
 
+func TestTheFirstIntegerThatIsRoundedIsMentioned(t *testing.T) {
+	const exact = `{"a":9223372036854775807,"b":0.12345678901234567890,"c":"9223372036854775808"}` + "\n"
+	for range 2 { // the second input reuses the first's memory
+		got := readInput(t, core.Input{Name: "e"}, exact+`{"id":9223372036854775808} {"id":-9223372036854775809}`)
+		if got.err != nil || strings.Count(got.warnings, "\n") != 1 || !strings.HasPrefix(got.warnings, `e:2:7: the integer "9223372036854775808" in "id"`) {
+			t.Errorf("%+v", got)
+		}
+	}
+}
+
 func TestEmptyInputIsNoErrorButIsMentioned(t *testing.T) {
 	for _, src := range []string{"", " \n", "[]", "<events/>", "<!-- c -->"} {
 		if got := readInput(t, core.Input{Name: "e"}, src); got.err != nil || got.events != nil || got.warnings != "e: the input holds no events\n" {

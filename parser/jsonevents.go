@@ -16,6 +16,7 @@ type jsonEvents struct {
 	jsonScanner
 	array   core.Position // where the open array begins; line 0 outside any
 	follows bool          // the open array has had an event
+	rounded bool          // the input has had an integer that became a float
 
 	src    string
 	values int
@@ -201,7 +202,9 @@ func (j *jsonEvents) build(name string, index int) (value core.Value, err error)
 	case jsonArray:
 		return j.list(name, index)
 	case jsonNumber:
-		value, err = readNumber(j.text(index))
+		if value, err = readNumber(j.text(index)); err == nil && value.Type() == core.TypeFloat {
+			j.doubtRounding(name, index)
+		}
 	default:
 		if !isBytes {
 			return j.record(index)
@@ -212,6 +215,17 @@ func (j *jsonEvents) build(name string, index int) (value core.Value, err error)
 		err = j.locate(int(t.from), inAttribute(name, err))
 	}
 	return value, err
+}
+
+// doubtRounding warns of the first float that is written as an integer. Such a number is mostly a serial
+// number, which rounding makes equal to its neighbours.
+func (j *jsonEvents) doubtRounding(name string, index int) {
+	const digitsOfAnyInt = 18
+	if text := j.text(index); len(text) > digitsOfAnyInt && !j.rounded && !strings.ContainsAny(text, ".eE") {
+		j.rounded = true
+		j.warn(int(j.tokens[index].from), "the integer "+core.Quote(text)+" in "+core.Quote(name)+
+			" does not fit in 64 bits, so it and any others like it are rounded; put it in quotation marks to keep every digit")
+	}
 }
 
 func (j *jsonEvents) list(name string, index int) (value core.Value, err error) {
