@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"strconv"
 	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -12,22 +11,17 @@ import (
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
-// mostWarnings bounds the reader's guesses, such as at a table's decimal sign, that one reply passes on.
-const mostWarnings = 20
-
 // posting is the memory that a publishing request needs, kept from one to the next.
 type posting struct {
 	web.Batch
-	limits   core.Limits
-	warnings []string
-	unshown  int // warnings past the most
-	onGuess  func(core.Position, string)
-	reply    [96]byte
+	limits  core.Limits
+	onGuess func(core.Position, string)
+	reply   [96]byte
 }
 
 var postings = sync.Pool{New: func() any {
 	p := new(posting)
-	p.onGuess = p.warn
+	p.onGuess = p.Warn
 	return p
 }}
 
@@ -39,34 +33,7 @@ func newPosting(session *core.Session) *posting {
 
 func (p *posting) release() {
 	p.Reset()
-	p.warnings, p.unshown = nil, 0
 	postings.Put(p)
-}
-
-func (p *posting) warn(at core.Position, guess string) {
-	switch {
-	case at.Line == 0: // that there are no events, which the count says
-	case len(p.warnings) < mostWarnings:
-		p.warnings = append(p.warnings, at.String()+": "+guess)
-	default:
-		p.unshown++
-	}
-}
-
-// answer returns the result as JSON, with the reader's guesses.
-func (p *posting) answer(result core.Result) []byte {
-	reply := web.AppendResult(p.reply[:0], result)
-	if len(p.warnings) == 0 {
-		return reply
-	}
-	if p.unshown > 0 {
-		p.warnings = append(p.warnings, "and "+strconv.Itoa(p.unshown)+" more")
-	}
-	reply = append(reply[:len(reply)-len("}")], `,"warnings":[`...)
-	for _, warning := range p.warnings {
-		reply = append(parser.AppendString(reply, warning), ',')
-	}
-	return append(reply[:len(reply)-len(",")], "]}"...)
 }
 
 func (p *posting) read(r *http.Request, body io.Reader, formats ...core.Format) error {
@@ -107,7 +74,7 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 	}
 	result, err := p.publish(r, session)
 	if err == nil {
-		web.Reply(w, web.JSON, p.answer(result))
+		web.Reply(w, web.JSON, p.AppendResult(p.reply[:0], result))
 	}
 	return err
 }

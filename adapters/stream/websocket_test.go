@@ -50,6 +50,7 @@ func TestAWebSocketPublishesSubscribesAndSends(t *testing.T) {
 	reader.expect(`{"subscription":"s1","cursor":`, `"n":9007199254740993`)
 	writer.ask(`{"publish":"<event topic='/a'><n>x</n></event>"}`, `{"accepted":1}`)
 	reader.expect(`"n":"x"`)
+	writer.ask(`{"publish":{"n":18446744073709551615}}`, `{"accepted":1,"warnings":["1:6: the integer`)
 	writer.ask(`{"ref":2,"message":"<echo text='hi'/>"}`, `{"ref":2,"answer":"<protocol><echoed text=\"hi\"/></protocol>"}`)
 	writer.ask(`{"unsubscribe":"s1"}`, `"not-found"`)
 	reader.ask(`{"ref":3,"unsubscribe":"s1"}`, `{"ref":3,"unsubscribed":"s1"}`)

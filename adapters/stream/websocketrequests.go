@@ -101,13 +101,13 @@ func (s *socket) obey(ctx context.Context, r request, limits *core.Limits) error
 
 func (s *socket) publish(ctx context.Context, ref, events []byte, limits *core.Limits) error {
 	var batch web.Batch
-	in := core.Input{Limits: *limits, Warn: func(core.Position, string) {}} // only tables draw guesses, and none is read here
+	in := core.Input{Limits: *limits, Warn: batch.Warn}
 	if err := batch.AddAll(parser.Events(bytes.NewReader(events), in, s.session.Broker().Formats()...), limits); err != nil {
 		return err
 	}
 	result, err := s.session.Publish(ctx, batch.Events...)
 	if err == nil {
-		s.reply(ref, web.AppendResult(nil, result))
+		s.reply(ref, batch.AppendResult(nil, result))
 	}
 	return batch.Locate(err)
 }

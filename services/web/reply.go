@@ -80,18 +80,6 @@ func WriteErrorAs(w http.ResponseWriter, err error, contentType string, body []b
 	_, _ = w.Write(body)
 }
 
-// AppendResult appends {"accepted":N}, with "duplicates" and "dropped" if there were any.
-func AppendResult(dst []byte, result core.Result) []byte {
-	dst = strconv.AppendInt(append(dst, `{"accepted":`...), int64(result.Accepted), 10)
-	if result.Duplicates > 0 {
-		dst = strconv.AppendInt(append(dst, `,"duplicates":`...), int64(result.Duplicates), 10)
-	}
-	if result.Dropped > 0 {
-		dst = strconv.AppendInt(append(dst, `,"dropped":`...), int64(result.Dropped), 10)
-	}
-	return append(dst, '}')
-}
-
 // AppendReady appends {"ready":ID}, with which a stream says that a subscription is in force.
 func AppendReady(dst []byte, subscription string) []byte {
 	return append(parser.AppendString(append(dst, `{"ready":`...), subscription), '}')

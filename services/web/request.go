@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
 )
 
 // ReadBody returns the body of a request, or refuses one of more than limit bytes. The name is that of the
@@ -33,6 +35,8 @@ type Batch struct {
 	Events    []*core.Event
 	positions []core.Position
 	memory    int
+	warnings  []string
+	unshown   int // warnings past the most
 }
 
 // mostExpansion bounds the memory of a batch as a multiple of the limit on requests, because a tiny event
@@ -85,4 +89,38 @@ func (b *Batch) Locate(err error) error {
 		return b.positions[0].Locate(err)
 	}
 	return err
+}
+
+// Warn is for [core.Input]: it keeps the reader's guesses, such as at a table's decimal sign, for the reply.
+func (b *Batch) Warn(at core.Position, guess string) {
+	const most = 20
+	switch {
+	case at.Line == 0: // that there are no events, which the count says
+	case len(b.warnings) < most:
+		b.warnings = append(b.warnings, at.String()+": "+guess)
+	default:
+		b.unshown++
+	}
+}
+
+// AppendResult appends {"accepted":N}, with "duplicates", "dropped" and "warnings" if there were any.
+func (b *Batch) AppendResult(dst []byte, result core.Result) []byte {
+	dst = strconv.AppendInt(append(dst, `{"accepted":`...), int64(result.Accepted), 10)
+	if result.Duplicates > 0 {
+		dst = strconv.AppendInt(append(dst, `,"duplicates":`...), int64(result.Duplicates), 10)
+	}
+	if result.Dropped > 0 {
+		dst = strconv.AppendInt(append(dst, `,"dropped":`...), int64(result.Dropped), 10)
+	}
+	if len(b.warnings) == 0 {
+		return append(dst, '}')
+	}
+	dst = parser.AppendString(append(dst, `,"warnings":[`...), b.warnings[0])
+	for _, warning := range b.warnings[1:] {
+		dst = parser.AppendString(append(dst, ','), warning)
+	}
+	if b.unshown > 0 {
+		dst = parser.AppendString(append(dst, ','), "and "+strconv.Itoa(b.unshown)+" more")
+	}
+	return append(dst, "]}"...)
 }
