@@ -112,7 +112,7 @@ func (b *Broker) CheckSubscription(source Source) error {
 // Closing returns a channel that is closed once the broker refuses publishes for good.
 func (b *Broker) Closing() <-chan struct{} { return b.closing }
 
-// Close refuses further publishes, waits for commits and effects, ends every subscription with
+// Close refuses further publishes, flushes the policies, waits for commits and effects, ends every subscription with
 // [ErrClosed] and stops the components. Subscribers can still read what their outboxes hold. When ctx
 // ends, the effects that are left are cancelled.
 func (b *Broker) Close(ctx context.Context) error {
@@ -123,6 +123,7 @@ func (b *Broker) Close(ctx context.Context) error {
 		b.mu.Unlock()
 		return nil
 	}
+	b.flushPolicies()
 	b.closed = true
 	close(b.closing)
 	b.disarm()
@@ -137,4 +138,16 @@ func (b *Broker) Close(ctx context.Context) error {
 	b.wakeReaders()
 	b.mu.Unlock()
 	return errors.Join(effectsErr, stopAll(ctx, b.gen.instances))
+}
+
+func (en *engine) flushPolicies() {
+	for _, s := range en.subscriptions {
+		if s.flush != nil {
+			en.tx.Step(func() {
+				defer en.contain(s.root)
+				s.flush()
+			})
+		}
+	}
+	en.finish()
 }

@@ -316,6 +316,7 @@ func (c *compiler) policy(source Source) {
 		c.adopt(b.node, []compiled{{node: s.root}})
 		s.root = b.node
 	}
+	s.flush = d.Flush
 	s.outbox.overflow, s.sink, s.durable = d.Overflow, d.Sink, d.Durable && !s.engine.replaying
 	if s.durable {
 		c.fail(e.Position.Locate(s.checkDurable(c.gen)))

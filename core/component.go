@@ -47,6 +47,8 @@ type Policy struct {
 type Delivery struct {
 	// Node, if set, is the root of the tree: only what it emits is delivered.
 	Node Node
+	// Flush, if set, is called in a last step when the broker closes, to emit what Node has held back.
+	Flush func()
 	// Overflow says what a full outbox does.
 	Overflow Overflow
 	// Sink, if set, takes notifications and gap notices instead of the outbox. A replay never calls it.

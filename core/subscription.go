@@ -18,6 +18,7 @@ type Subscription struct {
 	root        *node
 	leaves      []*Leaf
 	sink        func(*Tx, Notification)
+	flush       func()
 	onStop      []func()
 	budget      int
 	breadth     int // how many leaves and conditions it has

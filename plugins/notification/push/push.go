@@ -28,7 +28,7 @@ var Push = core.Policy{
 			delivery.Overflow = core.OverflowDisconnect
 		}
 		if b.Has("every") {
-			delivery.Node = gather(b, b.Duration("every"))
+			delivery.Node, delivery.Flush = gather(b, b.Duration("every"))
 		}
 		return delivery, nil
 	},
@@ -42,20 +42,26 @@ type waiting struct {
 
 // gather gives every match a timer for the end of its period. One timer for all could be the entry that the
 // memory budget drops, and the others would then wait for ever.
-func gather(b *core.Build, period time.Duration) core.Node {
+func gather(b *core.Build, period time.Duration) (_ core.Node, flush func()) {
 	gathered := core.NewTable[waiting](b)
 	gathered.Describe(func(e *core.Entry[waiting]) string {
 		return "holds " + strings.Join(e.Get().IDs(), ", ") + " for the next delivery"
 	})
-	gathered.OnDue(func(e *core.Entry[waiting]) {
+	deliver := func(e *core.Entry[waiting]) {
 		e.Remove()
 		b.Emit(e.Get().Match)
-	})
+	}
+	gathered.OnDue(deliver)
+	flush = func() {
+		for e := range gathered.Under("") {
+			deliver(e)
+		}
+	}
 	return core.EachMatch(func(m core.Match) {
 		began := b.Now()
 		if last := gathered.Last(""); last != nil {
 			began = last.Get().PeriodBegan
 		}
 		gathered.Add("", waiting{m, began}).SetDeadline(began, period)
-	})
+	}), flush
 }

@@ -61,6 +61,17 @@ func TestDeliversWhatHasGatheredWhenThePeriodEnds(t *testing.T) {
 	}
 }
 
+func TestAShutdownDeliversWhatHasGathered(t *testing.T) {
+	rig := configtest.Start(t, "")
+	s := rig.Subscribe(withPolicy(`<push every="1h"/>`))
+	rig.Publish(numbered(3))
+	configtest.Must(t, rig.Broker().Close(t.Context()))
+	ids, lost, err := drain(s)
+	configtest.Equal(t, strings.Join(ids, " "), "0 1 2")
+	configtest.Equal(t, lost, 0)
+	configtest.Refused(t, err, core.CodeClosed)
+}
+
 func TestAReplayDeliversTheLastPeriodToo(t *testing.T) {
 	c := operatortest.Case{Plan: operatortest.Plan(), Subscription: withPolicy(`<push every="1h"/>`), Events: `{"@id":"a","@time":1} {"@id":"b","@time":2}`}
 	configtest.Equal(t, strings.Join(operatortest.Show(c.Replay(t)), ","), "a,b")
