@@ -78,3 +78,10 @@ func (c *Clock) AwaitAlarms(n int) {
 		c.changed.Wait()
 	}
 }
+
+// Alarms returns how many are set.
+func (c *Clock) Alarms() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.alarms)
+}
