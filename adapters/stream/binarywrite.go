@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/adapters/wire"
@@ -77,6 +78,15 @@ func (c *binaryConn) flush() error {
 func (c *binaryConn) notify(f *feed, notifications []core.Notification) error {
 	out := c.buffer()
 	before := len(out.Bytes)
+	if len(notifications) > 1 { // a busy connection's buffer would otherwise grow by quarters each time that the pool has lost it
+		size := 0
+		for _, n := range notifications {
+			for _, e := range n.Events {
+				size += e.Size()
+			}
+		}
+		out.Bytes = slices.Grow(out.Bytes, min(size, wire.Window))
+	}
 	out.Bytes = wire.AppendMail(out.Bytes, wire.Notify, f.channel, f.subscription.ID(), notifications)
 	f.credit.Add(-int64(len(out.Bytes) - before - wire.HeaderSize))
 	const worthWriting = 64 << 10

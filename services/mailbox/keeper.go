@@ -135,9 +135,10 @@ func (s *sweep) box(ctx context.Context, b *Box) error {
 }
 
 func (s *sweep) span(ctx context.Context, b *Box, settled span) error {
+	var room pageRoom
 	for after := max(b.swept, settled.first-1); after < settled.last; {
 		err := s.store.Range(pageKey(b.id, after+1), pageKey(b.id, settled.last+1), func(_, value []byte) error {
-			_, p, err := decodePage(value)
+			_, p, err := room.decode(value)
 			if err != nil {
 				return err
 			}
@@ -205,10 +206,12 @@ func (s *sweep) release() (freed int64, err error) {
 		if err != nil {
 			return 0, err
 		}
+		keys := make([]byte, 0, len(appendEventKey(nil, refs[0]))*min(len(holders), len(refs)))
 		for batch := refs[0].batch; len(refs) > 0 && refs[0].batch == batch; refs = refs[1:] {
 			if i := int(refs[0].index); i < len(holders) && holders[i] > 0 {
 				if holders[i]--; holders[i] == 0 {
-					s.writes, freed = append(s.writes, core.Write{Key: appendEventKey(make([]byte, 0, 24), refs[0]), Delete: true}), freed+1
+					keys = appendEventKey(keys[len(keys):], refs[0])
+					s.writes, freed = append(s.writes, core.Write{Key: keys, Delete: true}), freed+1
 				}
 			}
 		}

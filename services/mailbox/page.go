@@ -36,7 +36,10 @@ type eventRef struct {
 }
 
 func (r eventRef) compare(other eventRef) int {
-	return cmp.Or(cmp.Compare(r.batch, other.batch), cmp.Compare(r.index, other.index))
+	if r.batch != other.batch {
+		return cmp.Compare(r.batch, other.batch)
+	}
+	return cmp.Compare(r.index, other.index)
 }
 
 func (e *entry) tally() tally {

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -230,11 +231,21 @@ func encodePage(name string, p *page) []byte {
 	return e
 }
 
-func decodePage(value []byte) (name string, p *page, err error) {
+func decodePage(value []byte) (name string, p *page, err error) { return new(pageRoom).decode(value) }
+
+// pageRoom is the memory of a decoded page, which one who keeps none of it can use again.
+type pageRoom struct {
+	page page
+	refs []eventRef
+}
+
+func (room *pageRoom) decode(value []byte) (name string, p *page, err error) {
 	d := decoder{rest: value}
 	name, first := d.text(), d.unsigned()
-	p = &page{entries: make([]entry, d.count())}
-	refs := make([]eventRef, 0, len(p.entries))
+	count := d.count()
+	room.page = page{entries: slices.Grow(room.page.entries[:0], count)[:count]}
+	room.refs = slices.Grow(room.refs[:0], count)
+	p, refs := &room.page, room.refs
 	var batch uint64
 	before := new(entry)
 	for i := range p.entries {
