@@ -10,10 +10,14 @@ import (
 
 // AppendElement appends e as XML on one line, which [Document] reads back as an equal tree. A character
 // that XML cannot hold becomes U+FFFD.
-func AppendElement(dst []byte, e *core.Element) []byte { return appendTree(dst, e, compact, hasSchemaType(e)) }
+func AppendElement(dst []byte, e *core.Element) []byte {
+	return appendTree(dst, e, compact, hasSchemaType(e))
+}
 
 // AppendIndented is [AppendElement] with a line for each element. It ends without a newline.
-func AppendIndented(dst []byte, e *core.Element) []byte { return appendTree(dst, e, 0, hasSchemaType(e)) }
+func AppendIndented(dst []byte, e *core.Element) []byte {
+	return appendTree(dst, e, 0, hasSchemaType(e))
+}
 
 // compact is the level of an element that is written without indentation.
 const compact = -1
