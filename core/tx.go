@@ -192,7 +192,7 @@ func (tx *Tx) absorb(other *Tx) {
 }
 
 func (tx *Tx) callLate(calls *[]func()) {
-	for i := 0; i < len(*calls); i++ { // one may add another
+	for i := 0; i < len(*calls); i++ { //nolint:intrange // one may add another
 		if err := guard("a service", func() error { (*calls)[i](); return nil }); err != nil {
 			tx.Prepare(func() error { return err })
 		}
