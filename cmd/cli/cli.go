@@ -48,6 +48,7 @@ type app struct {
 	brokerClock core.Clock // the system's, if nil
 	registry    core.Registry
 	format      format
+	signIn      credentialFlags
 	texts       map[string][]byte // the documents that have been read, for showing the line of a problem
 	started     bool              // the command line was understood
 }
@@ -108,9 +109,10 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
-	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand(), a.monitorCommand())
-	addGroup(root, "With files alone:", a.matchCommand(), a.explainCommand(), a.checkCommand())
+	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand(), a.adminCommand(), a.monitorCommand(), a.backupCommand())
+	addGroup(root, "With files alone:", a.matchCommand(), a.explainCommand(), a.checkCommand(), a.restoreCommand(), a.salvageCommand(), a.passwdCommand())
 	addGroup(root, "Reference:", a.pluginsCommand(), a.schemaCommand(), a.versionCommand(), completionCommand())
+	a.signIn.addTo(root)
 	root.SetHelpCommand(helpCommand())
 	root.SetHelpCommandGroupID("Reference:")
 	return root

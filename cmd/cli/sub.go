@@ -14,8 +14,8 @@ import (
 )
 
 type subFlags struct {
-	url, topic string
-	count      int
+	url, topic, queue string
+	count             int
 }
 
 func (a *app) subCommand() *cobra.Command {
@@ -28,14 +28,27 @@ else to everything. It reconnects by itself, and prints a gap where it may have 
 
 A condition is a name, a sign and a value. The signs are = != < <= > >= ^= (begins with)
 $= (ends with) *= (contains) ~ (matches a regular expression). A bare name must be present,
-and !name absent. Quote conditions that have < or > from the shell.`,
+and !name absent. Quote conditions that have < or > from the shell.
+
+With --queue, notifications wait at the service until sub has printed them, so it loses nothing
+while it is away. A topic, conditions or a file go on feeding the queue after sub has ended.`,
 		Example: `  espalier sub 'price>100' symbol=ACME
   espalier sub --topic '/orders/**' --count 1
-  espalier sub examples/replay/break-in.xml`,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.sub(cmd.Context(), flags, args) },
+  espalier sub examples/replay/break-in.xml
+  espalier sub --queue billing --topic /orders`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !cmd.Flags().Changed("queue") {
+				return a.sub(cmd.Context(), flags, args)
+			}
+			if flags.queue == "" {
+				return usagef("--queue needs a name")
+			}
+			return a.subQueue(cmd.Context(), flags, args)
+		},
 	}
 	urlFlag(cmd, &flags.url)
 	cmd.Flags().StringVarP(&flags.topic, "topic", "t", "", "only events whose topic matches `PATTERN`, where * is one segment and a final ** any rest")
+	cmd.Flags().StringVar(&flags.queue, "queue", "", "read and acknowledge the queue or named subscription `NAME`; without either, a queue is made")
 	countFlag(cmd, &flags.count, "count", "stop after this many notifications")
 	a.formatFlag(cmd, formatJSON, formatXML, formatText)
 	return cmd
@@ -55,16 +68,22 @@ func (a *app) sub(ctx context.Context, flags subFlags, args []string) error {
 	if err != nil {
 		return placedIn(file, err)
 	}
-	if a.outputFormat() == formatText {
-		a.say("espalier: subscribed as %s", subscription.ID())
-	} else if err := a.result("subscribed", "", text("ready", subscription.ID())); err != nil {
+	if err := a.sayReady(subscription.ID()); err != nil {
 		return err
 	}
-	err = a.printNotifications(ctx, subscription, flags.count)
+	err = a.printNotifications(ctx, subscription, flags.count, func(core.Cursor) {})
 	if ctx.Err() != nil && flags.count == 0 {
 		return nil // an interrupt is the only way to end it
 	}
 	return placedIn(file, err)
+}
+
+func (a *app) sayReady(id string) error {
+	if a.outputFormat() != formatText {
+		return a.result("subscribed", "", text("ready", id))
+	}
+	a.say("espalier: subscribed as %s", id)
+	return nil
 }
 
 // subDocument returns the subscription that the arguments give, and the name of its file if it has one.
@@ -105,8 +124,9 @@ func placedIn(file string, err error) error {
 	return errors.Join(placed...)
 }
 
-// printNotifications stops after count of them, or never if that is zero. Gap notices do not count.
-func (a *app) printNotifications(ctx context.Context, from *espalier.Subscription, count int) error {
+// printNotifications stops after count of them, or never if that is zero. Gap notices do not count. It calls
+// written with the last cursor of each batch that has gone out.
+func (a *app) printNotifications(ctx context.Context, from *espalier.Subscription, count int, written func(core.Cursor)) error {
 	const mostAtOnce = 256
 	out, room, printed := a.newPrinter(), make([]core.Notification, 0, mostAtOnce), 0
 	for {
@@ -114,16 +134,20 @@ func (a *app) printNotifications(ctx context.Context, from *espalier.Subscriptio
 		if err != nil {
 			return err
 		}
+		var last core.Cursor
 		for _, n := range received {
 			if out.notification(n); n.Gap == 0 {
 				printed++
 			}
-			if count > 0 && printed == count {
-				return out.flush()
+			if last = n.Cursor; count > 0 && printed == count {
+				break
 			}
 		}
 		if err := out.flush(); err != nil {
 			return err
+		}
+		if written(last); count > 0 && printed == count {
+			return nil
 		}
 	}
 }
