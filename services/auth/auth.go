@@ -6,6 +6,7 @@
 package auth
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -107,14 +108,25 @@ func (s *service) follow(setup *core.Setup) error {
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
-	return watch.Files(setup, files, func(files map[string]watch.File) error {
-		p, err := readPolicy(files, s.prefix)
-		if err == nil {
-			s.policy.Store(p)
-			s.logDoubts()
-		}
+	return watch.Files(setup, files, s.load)
+}
+
+func (s *service) load(files map[string]watch.File) error {
+	p, err := readPolicy(files, s.prefix)
+	if err != nil {
 		return err
-	})
+	}
+	// A failed write leaves an empty file, and without its rules or groups all would be open.
+	if earlier := s.policy.Load(); earlier != nil {
+		for param, had := range map[string]int{permsFile: len(earlier.rules), groupFile: len(earlier.groups)} {
+			if had > 0 && len(bytes.TrimSpace(files[param].Content)) == 0 {
+				return core.Position{File: files[param].Path}.Errorf(core.CodeBadValue, "the file has become empty; if that is meant, write a comment in it")
+			}
+		}
+	}
+	s.policy.Store(p)
+	s.logDoubts()
+	return nil
 }
 
 func (s *service) start(context.Context) error {

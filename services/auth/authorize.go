@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
@@ -57,10 +58,10 @@ type question struct {
 func (q *question) allows(what *core.Access) bool {
 	switch what.Action {
 	case core.ActionRead:
-		return what.Event != nil && q.onTopic(q.get, q.route, what.Event.Topic)
+		return what.Event != nil && q.meets(q.toRead(what.Event.Topic))
 	case core.ActionPublish:
 		return what.Event != nil && q.onTopic(q.post, q.notify, what.Event.Topic) &&
-			(what.Event.Recipient == "" || q.passes(q.notify.judge(q.who, queues, what.Event.Recipient)))
+			(what.Event.Recipient == "" || q.passes(q.notify.at(queues, what.Event.Recipient).on(q.who)))
 	case core.ActionSubscribe:
 		if what.Topic != "" {
 			return q.onTopic(q.get, q.route, what.Topic)
@@ -83,18 +84,47 @@ func (q *question) allows(what *core.Access) bool {
 }
 
 func (q *question) on(method accessfile.Method, name string) verdict {
-	return q.rules[method].judge(q.who, "/", strings.TrimPrefix(name, "/"))
+	return q.rules[method].at("/", strings.TrimPrefix(name, "/")).on(q.who)
 }
 
 func (q *question) passes(v verdict) bool { return v.open() && (v.listed || !q.stranger) }
 
 // enters is the Event Router's first check, of GET or POST on its own URL.
-func (q *question) enters(door *place) bool { return door.judge(q.who, q.prefix, "").open() }
+func (q *question) enters(door *place) bool { return door.at(q.prefix, "").on(q.who).open() }
 
-// onTopic makes the checks of a request to the Event Router, whatever protocol the client really speaks.
-func (q *question) onTopic(door, rules *place, topic string) bool {
+// checks are those of a request to the Event Router, which are made whatever protocol the client really speaks.
+type checks struct{ door, path, topic demand }
+
+func (q *question) checksOf(door, rules *place, topic string) checks {
 	key := core.TopicKey(topic)
-	return q.passes(rules.judge(q.who, q.prefix, key)) && q.enters(door) && door.judge(q.who, q.prefix, key).open()
+	return checks{door.at(q.prefix, ""), door.at(q.prefix, key), rules.at(q.prefix, key)}
+}
+
+func (q *question) meets(c checks) bool {
+	return q.passes(c.topic.on(q.who)) && c.door.on(q.who).open() && (c.path == c.door || c.path.on(q.who).open())
+}
+
+func (q *question) onTopic(door, rules *place, topic string) bool {
+	return q.meets(q.checksOf(door, rules, topic))
+}
+
+// lastRead spares a search of the rules for each of an event's subscribers but the first.
+type lastRead struct {
+	sync.Mutex
+	topic  []byte
+	checks checks
+}
+
+func (q *question) toRead(topic string) checks {
+	last := &q.lastRead
+	if topic == "" || !last.TryLock() {
+		return q.checksOf(q.get, q.route, topic)
+	}
+	defer last.Unlock()
+	if string(last.topic) != topic {
+		last.topic, last.checks = append(last.topic[:0], topic...), q.checksOf(q.get, q.route, topic)
+	}
+	return last.checks
 }
 
 func (q *question) requests(line string) bool {
@@ -103,7 +133,7 @@ func (q *question) requests(line string) bool {
 	if method == http.MethodGet || method == http.MethodHead {
 		door = q.get
 	}
-	v := door.judge(q.who, "/", strings.TrimPrefix(url, "/"))
+	v := door.at("/", strings.TrimPrefix(url, "/")).on(q.who)
 	switch {
 	case isWithin(url, q.prefix) && !q.enters(door):
 		return false

@@ -29,9 +29,9 @@ func compare(b *testing.B, unit string, per int, base, subject func()) {
 // BenchmarkReading delivers to 100 subscribers under 10,000 rules, against no auth service.
 func BenchmarkReading(b *testing.B) {
 	const subscribers, events = 100, 50
-	perms := "allowgroup inherit GET /kn staff\ndenyuser inherit route /kn/sites eve\n"
+	perms := []byte("allowgroup inherit GET /kn staff\ndenyuser inherit route /kn/sites eve\n")
 	for i := range 10_000 {
-		perms += fmt.Sprintf("allowgroup inherit route /kn/sites/%d staff\n", i)
+		perms = fmt.Appendf(perms, "allowgroup inherit route /kn/sites/%d staff\n", i)
 	}
 	deliver := func(r *Rig) func() {
 		var subscriptions []*core.Subscription
@@ -53,7 +53,7 @@ func BenchmarkReading(b *testing.B) {
 			}
 		}
 	}
-	compare(b, "ns/delivery", subscribers*events, deliver(Start(b, "")), deliver(newFolder(b, perms).start("")))
+	compare(b, "ns/delivery", subscribers*events, deliver(Start(b, "")), deliver(newFolder(b, string(perms)).start("")))
 }
 
 // BenchmarkRememberedPassword admits 10,000 requests, against one bcrypt check.

@@ -50,9 +50,14 @@ func TestABrokenMissingOrHalfWrittenFileOpensNothing(t *testing.T) {
 	r := f.start("")
 	s := r.As("eve").Subscribe("<filter/>")
 
-	f.write("perms", "") // as an editor leaves it for a moment
+	f.write("perms", "# The rules") // as a writer leaves it for a moment
 	r.Clock.Advance(watch.Interval)
 	Equal(t, reads(t, r, s), false)
+
+	f.write("perms", "")
+	r.Clock.Advance(settling)
+	Equal(t, reads(t, r, s), false)
+	Says(t, r.Log.String(), "has become empty")
 
 	f.write("perms", "allowgrop route /kn/secret staff")
 	r.Clock.Advance(3 * settling)
@@ -65,7 +70,7 @@ func TestABrokenMissingOrHalfWrittenFileOpensNothing(t *testing.T) {
 	Equal(t, reads(t, r, s), false)
 	Says(t, r.Log.String(), "cannot read the file")
 
-	f.write("perms", "")
+	f.write("perms", "# none")
 	r.Clock.Advance(settling)
 	Equal(t, reads(t, r, s), true)
 }

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -16,7 +17,10 @@ type place struct {
 	inherited lists // those that also hold below it
 }
 
-type lists struct{ allow, deny *list }
+type lists struct {
+	allow *list   // the nearest
+	deny  []*list // all on the way
+}
 
 // list is those whom some rules name.
 type list struct {
@@ -41,14 +45,16 @@ func (p *place) add(url string, rule accessfile.Rule, groups map[string][]string
 }
 
 func (ls *lists) add(rule accessfile.Rule, groups map[string][]string) {
-	which := &ls.allow
-	if rule.Deny {
-		which = &ls.deny
+	l := &list{users: map[string]bool{}}
+	switch {
+	case !rule.Deny:
+		l = cmp.Or(ls.allow, l)
+		ls.allow = l
+	case ls.deny == nil:
+		ls.deny = []*list{l}
+	default:
+		l = ls.deny[0]
 	}
-	if *which == nil {
-		*which = &list{users: map[string]bool{}}
-	}
-	l := *which
 	for _, name := range rule.Names {
 		switch {
 		case name == accessfile.Anyone:
@@ -68,29 +74,29 @@ func (l *list) has(who *core.Principal) bool {
 	return l.anyone || l.users[who.Name] || slices.ContainsFunc(who.Groups, func(g string) bool { return slices.Contains(l.groups, g) })
 }
 
-// verdict is what the rules say of one principal at one URL.
-type verdict struct {
-	denied     bool // a denial on the way names it, or might if it were not anonymous
-	restricted bool // there is an allowance on the way
-	listed     bool // the nearest one names it
+// inherit completes the lists of a place and those below it with what holds from above.
+func (p *place) inherit(above lists) {
+	for _, own := range []*lists{&p.here, &p.inherited} {
+		own.allow, own.deny = cmp.Or(own.allow, above.allow), append(own.deny, above.deny...)
+	}
+	for _, below := range p.below {
+		below.inherit(p.inherited)
+	}
 }
 
-// open reports whether something that is open unless rules cover it is open to the principal.
-func (v verdict) open() bool { return !v.denied && (v.listed || !v.restricted) }
+// demand is the lists that hold at one URL. A topic or name with empty segments or dots is one thing to the broker
+// and another to whoever cleans paths, so it must pass as both.
+type demand struct{ written, cleaned *lists }
 
-// judge applies the rules for the URL base/rest, where base is clean. A topic or name with empty segments or dots
-// is one thing to the broker and another to whoever cleans paths, so it must pass as both.
-func (p *place) judge(who *core.Principal, base, rest string) verdict {
+// at returns the demand at base/rest, where base is clean.
+func (p *place) at(base, rest string) (d demand) {
 	if p == nil {
-		return verdict{}
+		return d
 	}
-	v := p.walk(who, base, rest)
-	if !isClean(rest) {
-		w := p.walk(who, base, path.Clean("/" + rest)[1:])
-		listed := v.listed && w.listed
-		v = verdict{denied: !v.open() || !w.open(), restricted: listed, listed: listed}
+	if d.written = p.walk(base, rest); !isClean(rest) {
+		d.cleaned = p.walk(base, path.Clean("/" + rest)[1:])
 	}
-	return v
+	return d
 }
 
 // isClean may say no of a path that is, such as a/.b, which only costs time.
@@ -105,26 +111,49 @@ func isClean(rest string) bool {
 	return previous != '/' || rest == ""
 }
 
-func (p *place) walk(who *core.Principal, base, rest string) (v verdict) {
-	var nearest *list
-	apply := func(ls lists) {
-		if ls.allow != nil {
-			nearest = ls.allow
-		}
-		// Otherwise whoever is denied would only have to leave out the password.
-		v.denied = v.denied || ls.deny != nil && (who.Name == "" || ls.deny.has(who))
-	}
+func (p *place) walk(base, rest string) *lists {
 	for _, url := range [...]string{base[1:], rest} {
-		for more := url != ""; more && p != nil; {
+		for more := url != ""; more; {
 			var segment string
 			segment, url, more = strings.Cut(url, "/")
-			apply(p.inherited)
-			p = p.below[segment]
+			next := p.below[segment]
+			if next == nil {
+				return &p.inherited
+			}
+			p = next
 		}
 	}
-	if p != nil {
-		apply(p.here)
+	return &p.here
+}
+
+// verdict is what the rules say of one principal at one URL.
+type verdict struct {
+	denied     bool // a denial on the way names it, or might if it were not anonymous
+	restricted bool // there is an allowance on the way
+	listed     bool // the nearest one names it
+}
+
+// open reports whether something that is open unless rules cover it is open to the principal.
+func (v verdict) open() bool { return !v.denied && (v.listed || !v.restricted) }
+
+func (d demand) on(who *core.Principal) verdict {
+	v := d.written.on(who)
+	if d.cleaned == nil {
+		return v
 	}
-	v.restricted, v.listed = nearest != nil, nearest != nil && nearest.has(who)
+	w := d.cleaned.on(who)
+	listed := v.listed && w.listed
+	return verdict{denied: !v.open() || !w.open(), restricted: listed, listed: listed}
+}
+
+func (ls *lists) on(who *core.Principal) (v verdict) {
+	if ls == nil {
+		return v
+	}
+	for _, deny := range ls.deny {
+		// Or whoever is denied would only have to leave out the password.
+		v.denied = v.denied || who.Name == "" || deny.has(who)
+	}
+	v.restricted, v.listed = ls.allow != nil, ls.allow != nil && ls.allow.has(who)
 	return v
 }

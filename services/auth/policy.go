@@ -13,7 +13,7 @@ import (
 	"github.com/espalier-pubsub/espalier/services/watch"
 )
 
-// policy is what the files said at one time. It never changes.
+// policy is what the files said at one time. But for lastRead, it never changes.
 type policy struct {
 	users  map[string]accessfile.Hash // nil without a passwd file
 	tokens map[accessfile.Digest]accessfile.Token
@@ -23,6 +23,7 @@ type policy struct {
 
 	get, post, notify, route *place // those of rules, which are wanted for each event
 	somePublic               bool   // a rule lets anyone read some topic
+	lastRead                 lastRead
 }
 
 func readPolicy(files map[string]watch.File, prefix string) (*policy, error) {
@@ -39,6 +40,9 @@ func readPolicy(files map[string]watch.File, prefix string) (*policy, error) {
 		return nil, err
 	}
 	p.doubtHashes(passwd.Path)
+	if _, given := files[permsFile]; given && len(rules) == 0 {
+		p.doubt(core.Position{File: perms.Path}, "the file has no rules, so it guards nothing")
+	}
 	for _, g := range groups {
 		p.groups[g.Name] = append(p.groups[g.Name], g.Members...)
 		p.doubtUsers(g.At, g.Members...)
@@ -49,6 +53,9 @@ func readPolicy(files map[string]watch.File, prefix string) (*policy, error) {
 	var problems []error
 	for _, rule := range rules {
 		problems = append(problems, p.addRule(rule, prefix))
+	}
+	for _, top := range p.rules {
+		top.inherit(lists{})
 	}
 	p.get, p.post, p.notify, p.route = p.rules[accessfile.Get], p.rules[accessfile.Post], p.rules[accessfile.Notify], p.rules[accessfile.Route]
 	return p, errors.Join(problems...)

@@ -70,7 +70,7 @@ func readRule(words []string) (rule Rule, err error) {
 		rule.Inherit, words = strings.EqualFold(words[0], "inherit"), words[1:]
 	}
 	if len(words) != 3 {
-		return rule, fmt.Errorf("%s takes inherit or noinherit, a method, a URL and a name", command)
+		return rule, fmt.Errorf("%s takes inherit or noinherit, a method, a URL and a name, none with a space in it", command)
 	}
 	if rule.Method, err = readMethod(words[0]); err != nil {
 		return rule, err
