@@ -27,7 +27,7 @@ var Retries = core.InputFilter{
 		}
 		m := newMemory(s, eventkey.Named("@id", "@publisher", "@principal"))
 		j := &journal{memory: m}
-		m.ordered = j.add
+		m.ordered = j.write
 		// A filter that this one replaces may still be writing, so the journal is read when the first event needs it.
 		s.OnStart(func(context.Context) error { j.unread = ledger; return nil })
 		return func(tx *core.Tx, e *core.Event) (*core.Event, error) {
@@ -62,12 +62,12 @@ type journal struct {
 
 type page struct {
 	key   []byte
-	last  time.Time
+	last  sighting
 	lines int
 }
 
-func readLine(line []byte) (eventkey.Key, time.Time) {
-	return eventkey.Key(line), time.Unix(0, int64(binary.BigEndian.Uint64(line[lineSize-8:])))
+func readLine(line []byte) sighting {
+	return sighting{eventkey.Key(line), int64(binary.BigEndian.Uint64(line[lineSize-8:]))}
 }
 
 func (j *journal) load(now time.Time) error {
@@ -80,8 +80,8 @@ func (j *journal) load(now time.Time) error {
 			return core.Errorf(core.CodeInternal, "a page is malformed")
 		}
 		for j.list(lines); len(lines) > 0; lines = lines[lineSize:] {
-			if key, at := readLine(lines); now.Sub(at) < j.window {
-				j.recall(key, at)
+			if s := readLine(lines); !j.isOver(s, now) {
+				j.add(s)
 			}
 		}
 		return nil
@@ -94,18 +94,18 @@ func (j *journal) load(now time.Time) error {
 }
 
 func (j *journal) list(lines []byte) page {
-	key, last := readLine(lines[len(lines)-lineSize:])
-	p := page{append(binary.BigEndian.AppendUint64([]byte(journalPrefix), uint64(last.UnixNano())), key[:]...), last, len(lines) / lineSize}
+	last := readLine(lines[len(lines)-lineSize:])
+	p := page{append(binary.BigEndian.AppendUint64([]byte(journalPrefix), uint64(last.nanos)), last.key[:]...), last, len(lines) / lineSize}
 	j.pages, j.lines = append(j.pages, p), j.lines+p.lines
 	return p
 }
 
-func (j *journal) add(tx *core.Tx, c *firstCopy) {
+func (j *journal) write(tx *core.Tx, s sighting) {
 	if j.writing != tx {
 		j.writing = tx
 		tx.OnSeal(func() { j.seal(tx) })
 	}
-	j.open = binary.BigEndian.AppendUint64(append(j.open, c.key[:]...), uint64(c.orderedAt.UnixNano()))
+	j.open = binary.BigEndian.AppendUint64(append(j.open, s.key[:]...), uint64(s.nanos))
 }
 
 // seal writes the open page, and deletes some of those whose events are all forgotten.
@@ -115,7 +115,7 @@ func (j *journal) seal(tx *core.Tx) {
 	const mostDeleted = 1024
 	for range mostDeleted {
 		oldest := j.pages[0]
-		if len(j.pages) == 1 || tx.Now().Sub(oldest.last) < j.window && j.lines-oldest.lines < j.most {
+		if len(j.pages) == 1 || !j.isOver(oldest.last, tx.Now()) && j.lines-oldest.lines < j.most {
 			return
 		}
 		tx.Delete(oldest.key)

@@ -33,6 +33,8 @@ type Courier struct {
 	Header http.Header
 	// Encode returns the body for an item, or nil to acknowledge it unsent.
 	Encode func(mailbox.Item) (contentType string, body []byte)
+	// GiveUp, if set, says of an HTTP status that the item itself is at fault. The item is then logged and dropped.
+	GiveUp func(status int) bool
 
 	Timeout                  time.Duration // of one request; zero means 10 s
 	FirstPause, LongestPause time.Duration // zero means 500 ms and a minute
@@ -183,6 +185,10 @@ func (r *round) post(ctx context.Context, item mailbox.Item) error {
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can serve again
 	if response.StatusCode/100 == 2 {
+		return nil
+	}
+	if r.GiveUp != nil && r.GiveUp(response.StatusCode) {
+		r.Log.Warn("a notification was refused for good, and is dropped", "error", refusal{status: response.StatusCode})
 		return nil
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31)

@@ -27,7 +27,7 @@ var Webhook = core.Policy{
 		core.Choice("format", "json", "xml").Default("json").Doc("How the notification is written."),
 		core.Part("header",
 			core.String("name").Required().Doc("The header's name."),
-			core.String("value").Required().Secret().Doc("Its text."),
+			core.String("content").Required().Secret().Doc("Its text."),
 		).Repeated().Doc("A header of each request, such as Authorization."),
 		core.Duration("timeout").Default("10s").Positive().Doc("How long one request may take."),
 		core.Duration("backoff").Default("500ms").Positive().Doc("The pause after a first failure. It doubles with each further one."),
@@ -69,7 +69,7 @@ func checkURL(b *core.Build) error {
 		return b.Errorf("url", "the url must be an http or https one, such as https://hooks.example/alarms")
 	}
 	if target.User != nil {
-		return b.Errorf("url", `the url must not hold credentials, which logs would show: give a <header name="Authorization" value="…"/>`)
+		return b.Errorf("url", `the url must not hold credentials, which logs would show: give a <header name="Authorization" content="…"/>`)
 	}
 	if session := b.Subscription().Session(); session != nil && !b.Replaying() && !named.Restoring(session) {
 		return b.Element().Position.Locate(checkAllowed(session.Broker(), target))
@@ -84,14 +84,14 @@ func headers(b *core.Build) (http.Header, error) {
 	header := http.Header{}
 	var problems []error
 	for _, part := range b.Parts("header") {
-		name, value := http.CanonicalHeaderKey(part.String("name")), part.String("value")
+		name, value := http.CanonicalHeaderKey(part.String("name")), part.String("content")
 		switch {
 		case strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }):
 			problems = append(problems, part.Errorf("name", "%s is not a name that a header may have", core.Quote(name)))
 		case slices.Contains(reserved, name):
 			problems = append(problems, part.Errorf("name", "the header %s is set by the service", name))
 		case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }):
-			problems = append(problems, part.Errorf("value", "the text of the header %s must hold no line end or other control character", name))
+			problems = append(problems, part.Errorf("content", "the text of the header %s must hold no line end or other control character", name))
 		}
 		header.Add(name, value)
 	}

@@ -101,7 +101,7 @@ func pauses(t *testing.T, s *dt.Site, d time.Duration) {
 func TestAFailureIsTriedAgainAfterLongerPausesAndHoldsBackTheRest(t *testing.T) {
 	r := receive(t)
 	s := dt.Start(t, allowing(r.URL), webhook.Webhook)
-	s.Put("a", hook(r.URL+"/in?key=hidden", `backoff="1s" maxBackoff="3s"`, `<header name="authorization" value="Bearer sésame"/>`))
+	s.Put("a", hook(r.URL+"/in?key=hidden", `backoff="1s" maxBackoff="3s"`, `<header name="authorization" content="Bearer sésame"/>`))
 	s.Emit("1 2 3")
 	r.answers("1", 204)
 	first := r.answers("2", 500)
@@ -159,7 +159,7 @@ func TestARedirectIsFollowedOnlyWithItsBodyAndWhereAllowed(t *testing.T) {
 	defer forbidden.Close()
 	r, other := receive(t), receive(t)
 	s := dt.Start(t, allowing(r.URL+"/hooks/", other.URL), webhook.Webhook)
-	s.Put("a", hook(r.URL+"/hooks/a", `maxDeliveries="1" deadLetter="failed"`, `<header name="X-Key" value="k"/>`))
+	s.Put("a", hook(r.URL+"/hooks/a", `maxDeliveries="1" deadLetter="failed"`, `<header name="X-Key" content="k"/>`))
 	s.Emit("1 2 3 4")
 	r.answers("1", 307, "Location", forbidden.URL)
 	r.answers("2", 308, "Location", "/hooks/../admin")
@@ -184,7 +184,7 @@ func TestBadWebhooksAreRefused(t *testing.T) {
 	s.Do("PUT", at, hook("ftp://127.0.0.1/", "", ""), 400, "http or https")
 	s.Do("PUT", at, hook(strings.Replace(r.URL, "//", "//u:p@", 1)+"/hooks/", "", ""), 400, "credentials")
 	for header, says := range map[string]string{
-		`name="X-A" value="1&#13;&#10;X-B: 2"`: "no line end", `name="X-A: 1" value="2"`: "not a name", `name="host" value="x"`: "set by the service",
+		`name="X-A" content="1&#13;&#10;X-B: 2"`: "no line end", `name="X-A: 1" content="2"`: "not a name", `name="host" content="x"`: "set by the service",
 	} {
 		s.Do("PUT", at, hook(r.URL+"/hooks/", "", `<header `+header+`/>`), 400, says)
 	}
