@@ -42,7 +42,7 @@ var commands = map[string]command{
 }
 
 func methods() []string {
-	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(commands)), slices.Collect(maps.Keys(pages)), []string{"add_journal", "batch"})))
+	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(commands)), pages, []string{"add_journal", "batch"})))
 }
 
 func (x *exchange) run(method string, form wire.Form) status {

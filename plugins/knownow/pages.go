@@ -10,15 +10,20 @@ import (
 )
 
 // pages are the do_methods that have no status event.
-var pages map[string]func(*exchange)
+var pages = []string{"blank", "help", "lib", "noop", "whoami"}
 
-func init() { // help lists them all, which an initializer cannot
-	pages = map[string]func(*exchange){
-		"blank":  (*exchange).blank,
-		"help":   (*exchange).help,
-		"lib":    func(x *exchange) { x.page(scriptType, append(x.whoami(), microserver.Library...)) },
-		"noop":   func(x *exchange) { x.page(plainType, nil) },
-		"whoami": func(x *exchange) { x.page(scriptType, x.whoami()) },
+func (x *exchange) servePage(method string) {
+	switch method {
+	case "blank":
+		x.blank()
+	case "help":
+		x.help()
+	case "lib":
+		x.page(scriptType, append(x.whoami(), microserver.Library...))
+	case "whoami":
+		x.page(scriptType, x.whoami())
+	default:
+		x.page(plainType, nil)
 	}
 }
 

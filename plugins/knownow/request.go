@@ -5,6 +5,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,8 +48,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, session *core.Se
 	x := &exchange{Server: s, w: w, r: r, session: session, limits: s.broker.Limits()}
 	err := x.read()
 	method := x.method()
-	if page := pages[method]; page != nil && err == nil {
-		page(x)
+	if err == nil && slices.Contains(pages, method) {
+		x.servePage(method)
 		return nil
 	}
 	err = cmp.Or(err, x.checkIntent())
@@ -155,7 +156,7 @@ func (x *exchange) batch() {
 		}
 		form, err := wire.ParseForm(p.Value, &x.limits)
 		method := cmp.Or(form.Get(wire.Method), "notify")
-		if err == nil && (pages[method] != nil || method == "batch" || isTunnel(method, form)) {
+		if err == nil && (slices.Contains(pages, method) || method == "batch" || isTunnel(method, form)) {
 			err = core.Errorf(core.CodeBadStructure, "%s cannot stand in a batch, as it needs a reply of its own", describe(method, form))
 		}
 		if err != nil {

@@ -29,7 +29,11 @@ func (f *filter) pass(tx *core.Tx, to *core.Subscription, e *core.Event) (*core.
 	case f.fault != nil:
 		return nil, f.fault
 	}
-	return f.running.Pass(tx, to, e)
+	passed, err := f.running.Pass(tx, to, e)
+	if passed != nil && (passed.Topic != e.Topic || passed.Recipient != e.Recipient) { // it would do so in the publisher's name
+		return nil, core.Errorf(core.CodeDenied, "an attached filter may not readdress an event; a route can")
+	}
+	return passed, err
 }
 
 // passAlone returns the slice itself if its one event is unchanged.

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"net/http"
 	"strconv"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -22,7 +23,7 @@ func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
 	if rt.queue, err = r.mailboxes.Open(tx, rt.Queue, options); err != nil {
 		return err
 	}
-	courier := webhook.Courier{Broker: r.broker, Log: r.log.With("from", rt.From, "route", rt.id), URL: rt.To}
+	courier := webhook.Courier{Broker: r.broker, Log: r.log.With("from", rt.From, "route", rt.id), URL: rt.To, GiveUp: blamesEvent}
 	courier.Encode = func(item mailbox.Item) (string, []byte) {
 		if item.Gap != 0 {
 			courier.Log.Warn("an off-host route has lost events", "lost", item.Gap, "reason", item.Reason)
@@ -33,6 +34,11 @@ func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
 	box := rt.queue
 	rt.from.onceSafe(tx, func() { r.spawn(func() { courier.Run(r.ctx, box) }) }) // until the mailbox is removed
 	return nil
+}
+
+// blamesEvent keeps one event that the other host will never take from holding up all the others.
+func blamesEvent(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity
 }
 
 func (r *Router) removeQueue(tx *core.Tx, rt *route) {

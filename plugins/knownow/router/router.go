@@ -1,4 +1,4 @@
-// Package router keeps KnowNow's topics, routes and journals on a broker, and knows nothing of HTTP.
+// Package router keeps KnowNow's topics, routes and journals on a broker, apart from the requests that ask for them.
 //
 // An event is published as any other is. The pack's input filter applies the topic's filter and squashes
 // duplicates, and the router retains the event as an observer. A route is a subscription of whoever made it,

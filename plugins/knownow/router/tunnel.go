@@ -22,6 +22,7 @@ const mostAtOnce = 512
 type Tunnel struct {
 	router  *Router
 	topic   *topic
+	who     core.Principal
 	id      string
 	headers wire.Form
 	base    string
@@ -56,14 +57,14 @@ func (r *Router) OpenTunnel(ctx context.Context, session *core.Session, base, na
 	if err != nil {
 		return nil, err
 	}
-	u := &Tunnel{router: r, headers: r.Complete(headers), base: base, replay: replay}
+	u := &Tunnel{router: r, who: session.Client().Principal, headers: r.Complete(headers), base: base, replay: replay}
 	u.id = u.headers.Get(wire.ID)
 	u.ctx, u.end = context.WithCancel(r.ctx)
 	err = r.broker.Update(ctx, func(tx *core.Tx) (err error) {
 		if t := r.find(name); (t == nil || t.journal.tunnel == nil) && r.stats.Tunnels >= r.settings.Load().Tunnels {
 			return core.Errorf(core.CodeOverflow, "%w", OverLimit("the number of tunnels", "tunnels", strconv.Itoa(r.settings.Load().Tunnels)))
 		}
-		if u.topic, err = r.reference(tx, session.Client().Principal, name); err != nil {
+		if u.topic, err = r.reference(tx, u.who, name); err != nil {
 			return err
 		}
 		return r.attach(tx, u, expiry)
@@ -128,6 +129,9 @@ func (u *Tunnel) Close() {
 // The error says why the tunnel has ended.
 func (u *Tunnel) Receive(visit func(e *core.Event, extra wire.Form) error) error {
 	items, err := u.receive()
+	if err == nil {
+		err = u.router.mayUse(u.who, u.topic) // the permissions may have changed
+	}
 	extra := make(wire.Form, 0, len(stampHeaders)+1)
 	for i := 0; i < len(items) && err == nil; i++ {
 		item := &items[i]
