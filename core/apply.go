@@ -85,6 +85,13 @@ func (b *Broker) compileStanding(g *generation) (map[string]*tree, error) {
 		}
 		standing[source.Name] = t
 	}
+	for _, in := range g.instances {
+		for _, source := range in.sources {
+			t, err := b.compile(g, source, Self())
+			t.release()
+			problems = append(problems, source.Root.Position.Locate(err))
+		}
+	}
 	return standing, errors.Join(problems...)
 }
 

@@ -36,6 +36,7 @@ type engine struct {
 	commits     commitQueue
 	timers      timers
 	echoes      echoes
+	outages     []*Outage
 	then        []func(*Tx)
 	injected    []*Event // since the last event from outside; nil where one has been ordered
 

@@ -197,7 +197,7 @@ func (e *entry) fire() {
 	e.markUnsaved()
 	en := e.table.node.subscription.engine
 	defer func(was bool) { en.unobserved = was }(en.unobserved)
-	en.unobserved, e.unwatched = en.unobserved || e.unwatched, false
+	en.unobserved, e.unwatched = en.unobserved || e.unwatched || e.table.node.subscription.inOutage(), false
 	e.table.onDue(e)
 }
 

@@ -27,6 +27,7 @@ type instance struct {
 	lookups []lookup
 	files   []fileRead
 	meters  []meterReading
+	sources []Source // that it will subscribe to
 
 	onStart, onForce, onPlan, onStop []func(context.Context) error
 	workers                          []func(context.Context)
@@ -51,6 +52,22 @@ func (s *Setup) Limits() Limits { return s.gen.limits }
 
 // Logger returns the broker's logger, marked with the component's name.
 func (s *Setup) Logger() *slog.Logger { return s.broker.log.With("component", s.instance.Name) }
+
+// Others returns the parameters of the plan's other uses of the component, so that it can refuse a clash.
+func (s *Setup) Others() (others []*Args) {
+	for _, c := range s.gen.choices {
+		if c != s.instance.choice && c.slot() == s.instance.slot() && c.args != nil {
+			others = append(others, c.args)
+		}
+	}
+	return others
+}
+
+// CheckSubscription has the problems of a subscription that the component will make reported with the plan's,
+// once all of that plan's tags are known.
+func (s *Setup) CheckSubscription(source Source) {
+	s.instance.sources = append(s.instance.sources, source)
+}
 
 // OnStart adds a step that acquires what the component needs. If it fails, the plan is not run.
 func (s *Setup) OnStart(start func(ctx context.Context) error) {

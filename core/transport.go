@@ -15,7 +15,8 @@ type Transport interface {
 	Want(leaf *Leaf, wanted bool)
 	// Sync returns once the other broker knows all that Want has said.
 	Sync(ctx context.Context) error
-	// Send returns once the other broker has the parcels. It may be called concurrently.
+	// Send returns once the other broker has the parcels. It may be called concurrently, and may hand them to
+	// the [Receiver] itself. An error with [CodeTooLarge] or [CodeDenied] says that trying again is of no use.
 	Send(ctx context.Context, parcels []Parcel) error
 }
 
@@ -23,11 +24,15 @@ type Transport interface {
 type Parcel struct {
 	Token string // the same for copies of one publish; empty if nothing tells copies apart
 	Event *Event
+
+	origin *Origin // of one that this broker sent, for as long as it is not copied
 }
 
 // Receiver orders what a transport received and returns once that is committed, when it may be
 // acknowledged. Of parcels with one token it takes the first. An event that did not come from this broker
-// passes the input filters; if they refuse it, that is logged and counted, and the others go on.
+// passes the input filters; if they refuse it, that is logged and counted, and the others go on. A refusal with
+// [CodeUnavailable] will pass, so it is returned as an [*EventError]: the parcels before that one are safe, and
+// the rest are to be handed over again.
 type Receiver func(ctx context.Context, parcels ...Parcel) error
 
 // echoes remembers the latest tokens: between one and two times echoWindow of each kind.
@@ -70,7 +75,7 @@ func (p *publish) send(ctx context.Context) {
 			en.echoes.last++
 			token := en.node + "/" + strconv.FormatUint(en.echoes.last, 36)
 			en.echoes.sent.put(token, e.origin)
-			parcels = append(parcels, Parcel{token, e})
+			parcels = append(parcels, Parcel{token, e, e.origin})
 		}
 	}
 	transports := en.gen.transports
@@ -86,7 +91,11 @@ func (p *publish) send(ctx context.Context) {
 	}
 	if err != nil {
 		p.rollBack(0)
-		p.result, p.err = Result{}, Errorf(CodeUnavailable, "the dispatcher did not confirm the events, though some may be delivered: %w", err)
+		code := CodeOf(err)
+		if code != CodeTooLarge && code != CodeDenied {
+			code = CodeUnavailable
+		}
+		p.result, p.err = Result{}, Errorf(code, "the dispatcher did not confirm the events, though some may be delivered: %w", err)
 		return
 	}
 	for _, admission := range p.admissions {
@@ -100,8 +109,17 @@ func (p *publish) send(ctx context.Context) {
 
 // Receiver returns the way in for a dispatcher that is a [Transport].
 func (s *Setup) Receiver() Receiver {
+	name := s.instance.Name
+	return s.ReceiverAs(Client{Link: name}, func(err error) {
+		s.broker.log.Warn("an event from the dispatcher was refused", "dispatcher", name, "error", err)
+	})
+}
+
+// ReceiverAs is [Setup.Receiver] with a principal and a link for the events of the other broker's clients. Their
+// refusals are not logged but given to refused, which must not call the broker.
+func (s *Setup) ReceiverAs(client Client, refused func(error)) Receiver {
 	b := s.broker
-	native := &Origin{Node: b.node, Link: s.instance.Name}
+	native := &Origin{Principal: client.Principal, Node: b.node, Link: client.Link}
 	return func(ctx context.Context, parcels ...Parcel) error {
 		p := publish{engine: &b.engine, events: make([]*Event, len(parcels)), ownsEvents: true, admissions: make([]*Tx, len(parcels))}
 		b.mu.Lock()
@@ -110,18 +128,26 @@ func (s *Setup) Receiver() Receiver {
 			return ErrClosed
 		}
 		b.tick()
+		var passing error
 		for i, parcel := range parcels {
 			b.batch, b.batchLeft = b.batch+1, 1 // each stands or falls alone
-			if err := p.receive(i, parcel, native); err != nil {
+			err := p.receive(i, parcel, native)
+			if CodeOf(err) == CodeUnavailable {
+				p.events, passing = p.events[:i], &EventError{i, err}
+				break
+			}
+			if err != nil {
 				p.events[i] = nil
 				b.counts.refused++
-				b.log.Warn("an event from the dispatcher was refused", "dispatcher", native.Link, "error", err)
+				b.callBack(func() { refused(err) })
 			}
 		}
 		p.order(ctx)
 		b.mu.Unlock()
-		_, err := p.Wait(ctx)
-		return err
+		if _, err := p.Wait(ctx); err != nil {
+			return err
+		}
+		return passing
 	}
 }
 
@@ -131,7 +157,10 @@ func (p *publish) receive(i int, parcel Parcel, native *Origin) (err error) {
 		p.admissions[i] = &Tx{engine: en, barrier: true} // the first copy may not be safe yet
 		return nil
 	}
-	origin, ours := en.echoes.sent.get(token)
+	origin, ours := parcel.origin, true
+	if origin == nil {
+		origin, ours = en.echoes.sent.get(token)
+	}
 	if !ours {
 		origin = native
 	}

@@ -24,6 +24,7 @@ type Endpoint struct {
 	// Session, if set, is the name under which the broker should keep the link's filters and messages while it is away.
 	Session  string
 	Receives bool          // false for a link that only sends
+	Retained bool          // the link takes messages that are [Message.Retained]
 	Timeout  time.Duration // for one exchange; a connection that is silent for about twice as long should fail
 }
 
@@ -42,6 +43,7 @@ var endpointParams = core.Params{
 	core.String("ca").Doc("A PEM file of the authorities that may vouch for the broker, in place of the system's."),
 	core.String("cert").Doc("A PEM file of the certificate to show to the broker."),
 	core.String("key").Doc("A PEM file of that certificate's private key."),
+	core.Bool("retained").Default("false").Doc("Takes the retained messages that the broker replays to a new subscriber, each with the attribute @retained."),
 	core.Duration("timeout").Default("10s").Positive().Doc("How long the broker may take to answer before the connection counts as lost."),
 }
 
@@ -75,7 +77,7 @@ func readEndpoint(s *core.Setup, drivers []Driver) (Endpoint, Driver, error) {
 	if err != nil {
 		return Endpoint{}, driver, err
 	}
-	e := Endpoint{URL: u, User: s.String("user"), Password: s.String("password"), Timeout: s.Duration("timeout")}
+	e := Endpoint{URL: u, User: s.String("user"), Password: s.String("password"), Retained: s.Bool("retained"), Timeout: s.Duration("timeout")}
 	if u.User != nil {
 		password, has := u.User.Password()
 		if s.Has("user") || has && s.Has("password") {

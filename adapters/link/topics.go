@@ -19,11 +19,8 @@ type Topics struct {
 	EmptySegments           bool // a segment may be empty
 }
 
-// These stand for what a broker cannot say: that an event has no topic, and that a segment is empty.
-const (
-	noTopic      = "_"
-	emptySegment = "%"
-)
+// emptySegment stands for an empty segment where a broker can have none.
+const emptySegment = "%"
 
 func (t *Topics) reserves(r rune) bool {
 	return unicode.IsControl(r) || r == utf8.RuneError || unicode.Is(unicode.Noncharacter_Code_Point, r) ||
@@ -53,9 +50,9 @@ func percent(text string) string {
 // escape writes one of our segments for the other broker. A slash, which only its segments can hold, is %2F in ours.
 func (t *Topics) escape(segment string, first bool) string {
 	switch {
-	case segment == "" && (first || !t.EmptySegments):
+	case segment == "" && !t.EmptySegments:
 		return emptySegment
-	case segment == emptySegment, segment == noTopic && first:
+	case segment == emptySegment:
 		return percent(segment)
 	}
 	var escaped strings.Builder

@@ -18,7 +18,7 @@ const Configuration = `<architecture>
 type group struct{ members, optional []core.Component }
 
 func groups() (all group) {
-	for _, g := range []group{selection, serving, security, configuring, correlation, code, documents, directories, explaining, webConsole, announcing, storage, durable, inteBroker, knowNow} {
+	for _, g := range []group{selection, serving, security, configuring, correlation, code, documents, directories, explaining, webConsole, announcing, storage, durable, inteBroker, knowNow, brokers, clustering} {
 		all.members, all.optional = append(all.members, g.members...), append(all.optional, g.optional...)
 	}
 	return all

@@ -1,0 +1,137 @@
+package link
+
+import (
+	"hash/maphash"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// A link knows an echo in three ways. A dispatcher marks a message with its token, which begins with the
+// node's name. A bridge marks it with the event's time and id, which outlast any number of other bridges, and
+// the service remembers those crossings. Where marks cannot travel, a link remembers what it sent.
+
+var seed = maphash.MakeSeed()
+
+// recent holds the latest entries: between one and two times recentWindow.
+type recent[V any] struct {
+	sync.Mutex
+	newer, older map[uint64]V
+}
+
+const recentWindow = 1 << 17
+
+func (r *recent[V]) get(key uint64) (V, bool) {
+	if v, ok := r.newer[key]; ok {
+		return v, true
+	}
+	v, ok := r.older[key]
+	return v, ok
+}
+
+func (r *recent[V]) put(key uint64, v V) {
+	if r.newer == nil || len(r.newer) >= recentWindow {
+		r.older, r.newer = r.newer, map[uint64]V{}
+	}
+	r.newer[key] = v
+}
+
+// awaited counts the echoes that a connection without marks is yet to send.
+type awaited struct{ recent[int] }
+
+func fingerprint(m *Message) uint64 {
+	if m.Event != nil {
+		return contentOf(m.Event)
+	}
+	return maphash.Comparable(seed, [2]uint64{maphash.String(seed, m.Topic), maphash.Bytes(seed, m.Payload)})
+}
+
+// add changes how many echoes of a message are awaited, and reports false if that would be fewer than none.
+func (a *awaited) add(m *Message, change int) bool {
+	key := fingerprint(m)
+	a.Lock()
+	defer a.Unlock()
+	count, _ := a.get(key)
+	if count += change; count > 0 {
+		a.put(key, count)
+	} else {
+		delete(a.newer, key)
+		delete(a.older, key)
+	}
+	return count >= 0
+}
+
+func (a *awaited) forget() {
+	a.Lock()
+	defer a.Unlock()
+	a.newer, a.older = nil, nil
+}
+
+// crossings remembers the events that have come in or gone out over any of a broker's bridges.
+type crossings struct{ recent[crossing] }
+
+type crossing struct {
+	cameBy  string // the link; empty once it has gone out
+	content uint64
+}
+
+func identityOf(e *core.Event) uint64 {
+	return maphash.Comparable(seed, [2]uint64{maphash.String(seed, e.ID), uint64(e.Time.UnixNano())})
+}
+
+// contentOf is the same in whatever order, and as whatever type, a format writes the attributes.
+func contentOf(e *core.Event) uint64 {
+	sum := maphash.Bytes(seed, e.Body)
+	e.Walk(func(name string, v core.Value) { sum += maphash.Comparable(seed, [2]string{name, v.String()}) })
+	return sum
+}
+
+func (c *crossings) leave(e *core.Event) {
+	key, content := identityOf(e), contentOf(e)
+	c.Lock()
+	defer c.Unlock()
+	c.put(key, crossing{content: content})
+}
+
+// enter reports whether an event may come in: not if it went out from here, or came in by another link. Without
+// a mark, one with other attributes is a client's answer that has kept the id.
+func (c *crossings) enter(e *core.Event, by string, marked bool) bool {
+	if e.ID == "" || e.Time.IsZero() {
+		return true
+	}
+	key, content := identityOf(e), contentOf(e)
+	c.Lock()
+	defer c.Unlock()
+	earlier, known := c.get(key)
+	if !known {
+		c.put(key, crossing{by, content})
+	}
+	return !known || earlier.cameBy == by || !marked && earlier.content != content
+}
+
+const (
+	bridgeMark  = "event "
+	longestMark = 512
+)
+
+func markOf(e *core.Event) string {
+	mark := bridgeMark + strconv.FormatInt(e.Time.UnixNano(), 10) + " " + url.PathEscape(e.ID)
+	if len(mark) > longestMark {
+		return bridgeMark + "-" // the payload has the id
+	}
+	return mark
+}
+
+// identify gives an event whose payload had no id or time those of a bridge's mark.
+func identify(e *core.Event, mark string) {
+	nanos, escaped, _ := strings.Cut(strings.TrimPrefix(mark, bridgeMark), " ")
+	n, timeErr := strconv.ParseInt(nanos, 10, 64)
+	id, idErr := url.PathUnescape(escaped)
+	if timeErr == nil && idErr == nil && e.ID == "" && e.Time.IsZero() {
+		e.ID, e.Time = id, time.Unix(0, n).UTC()
+	}
+}

@@ -1,0 +1,272 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+// role is what makes a link a dispatcher or a bridge.
+type role interface {
+	// filters returns what the other broker should be asked for.
+	filters() []string
+	// topicOf returns our topic for a message's, or for that of the event which it carries.
+	topicOf(remote string) (local string, ok bool)
+	// admit publishes what has arrived, and returns once all of it is safe or refused for good.
+	admit(ctx context.Context, parcels []core.Parcel) error
+	// feeds reports whether what arrives may be for a subscription.
+	feeds(s *core.Subscription) bool
+}
+
+// link keeps one connection to another broker.
+type link struct {
+	role       role
+	name, kind string
+	endpoint   Endpoint
+	driver     Driver
+	dial       Dial
+	maxPayload int
+	backoff    Backoff
+	broker     *core.Broker
+	log        *slog.Logger
+	links      *registry
+	counts     counts
+	complaints throttle
+	awaited    awaited
+	waiting    func() int64  // how many notifications wait to go out; nil if none can
+	retune     chan struct{} // signals that the role's filters have changed
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	outage  *core.Outage // belongs to the goroutine that keeps the connection
+
+	mu      sync.Mutex
+	current *connection
+	state   state
+	changed chan struct{} // closed at each change of current
+}
+
+// state is what people are told of a link.
+type state struct {
+	up    bool
+	since time.Time
+	fault error // why it is down; nil until the first attempt has ended
+}
+
+var linkParams = slices.Concat(endpointParams, core.Params{
+	core.Duration("longestPause").Default("2s").Positive().Doc("The longest wait between two attempts to connect."),
+	core.Size("maxPayload").Positive().Doc("The largest payload to send, for a broker that does not announce its limit."),
+	core.String("principal").Doc("The user whose permissions apply to the link. Without one, what comes in is published anonymously."),
+})
+
+var linkRules = core.Rules{Needs: []string{"service:links"}, Brings: []core.Component{linksService}, Multiple: true}
+
+// newLink sets up what both roles share. The name must not be that of another link.
+func newLink(s *core.Setup, kind, name string, to Endpoint, driver Driver) (*link, error) {
+	const firstPause = 50 * time.Millisecond
+	dial, err := driver.New(s.Args, to)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{
+		name: name, kind: kind, endpoint: to, driver: driver, dial: dial, maxPayload: s.Int("maxPayload"),
+		backoff: Backoff{First: firstPause, Longest: s.Duration("longestPause")},
+		broker:  s.Broker(), log: s.Logger().With("link", name),
+		retune: make(chan struct{}, 1), changed: make(chan struct{}),
+	}
+	l.links, _ = core.Find[*registry](s)
+	l.declareMetrics(s)
+	s.OnStart(func(context.Context) error {
+		l.ctx, l.cancel = context.WithCancel(context.Background())
+		l.state.since = l.broker.Clock().Now()
+		return nil
+	})
+	s.OnStop(func(context.Context) error {
+		l.stop()
+		l.links.remove(l)
+		return nil
+	})
+	return l, nil
+}
+
+// supplant stops a namesake from the last plan, with which the link would fight for a session and a mailbox.
+func (l *link) supplant() {
+	if earlier := l.links.replace(l); earlier != nil {
+		earlier.stop()
+		l.beginOutage("was set up anew")
+	}
+}
+
+func (l *link) start() {
+	l.supplant()
+	l.running.Go(l.keepConnected)
+}
+
+func (l *link) stop() {
+	if l.cancel == nil {
+		return
+	}
+	l.cancel()
+	l.running.Wait()
+	l.hangUp()
+	l.endOutage()
+}
+
+func (l *link) keepConnected() {
+	clock, backoff := l.broker.Clock(), l.backoff
+	for {
+		began := clock.Now()
+		err := l.serve()
+		l.hangUp()
+		if l.ctx.Err() != nil || errors.Is(err, core.ErrClosed) {
+			return
+		}
+		l.beginOutage("was down")
+		if was := l.setState(false, err); was.up && clock.Now().Sub(began) >= backoff.Longest {
+			backoff.Reset() // not for a broker that takes connections only to drop them
+		}
+		if !backoff.Wait(l.ctx, clock) {
+			return
+		}
+	}
+}
+
+// serve connects if need be, and keeps the broker's filters right until the connection fails.
+func (l *link) serve() (err error) {
+	c, _ := l.connection()
+	if c == nil {
+		if c, err = l.connect(l.ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.tune(); err != nil {
+		return err
+	}
+	l.endOutage()
+	l.counts.connections.add(1)
+	l.setState(true, nil)
+	for {
+		select {
+		case <-c.ctx.Done():
+			return context.Cause(c.ctx)
+		case <-l.retune:
+			if err := c.tune(); isRefusal(err) {
+				l.complain("the other broker refused a filter", err)
+			}
+		}
+	}
+}
+
+func (l *link) connect(ctx context.Context) (*connection, error) {
+	c := &connection{link: l, filters: map[string]bool{}, dialled: make(chan struct{})}
+	c.ctx, c.fail = context.WithCancelCause(l.ctx)
+	ctx, cancel := context.WithTimeout(ctx, l.endpoint.Timeout)
+	defer cancel()
+	var err error
+	if c.conn, err = l.dial(ctx, c); err != nil {
+		c.fail(err)
+		return nil, fmt.Errorf("cannot connect to %s: %w", l.endpoint.URL, err)
+	}
+	c.marks = c.conn.CarriesMarks()
+	close(c.dialled)
+	l.setConnection(c)
+	return c, nil
+}
+
+func (l *link) hangUp() {
+	if c := l.setConnection(nil); c != nil {
+		c.close()
+		if l.endpoint.Session == "" {
+			l.awaited.forget()
+		}
+	}
+}
+
+func (l *link) setConnection(c *connection) (was *connection) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.changed)
+	was, l.current, l.changed = l.current, c, make(chan struct{})
+	return was
+}
+
+// connection returns the present one, if it works, and a channel that is closed when there is another.
+func (l *link) connection() (*connection, <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil || l.current.ctx.Err() != nil {
+		return nil, l.changed
+	}
+	return l.current, l.changed
+}
+
+func (l *link) status() state {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.state
+}
+
+// setState logs each change, and each new reason for being down.
+func (l *link) setState(up bool, fault error) (was state) {
+	now := l.broker.Clock().Now()
+	l.mu.Lock()
+	if was = l.state; was.up != up {
+		l.state.since = now
+	}
+	l.state.up, l.state.fault = up, fault
+	l.mu.Unlock()
+	if up {
+		l.log.Info("the link is up", "url", l.endpoint.URL.String())
+	} else if was.fault == nil || was.fault.Error() != fault.Error() {
+		l.complain("the link is down, and will try again", fault)
+	}
+	return was
+}
+
+// beginOutage tells subscribers even if the broker keeps a session, since none says what it has dropped from one.
+func (l *link) beginOutage(what string) {
+	if l.outage == nil && l.endpoint.Receives {
+		reason := fmt.Sprintf("the %s %s %s, so events may have been missed", l.kind, core.Quote(l.name), what)
+		l.update(func(tx *core.Tx) { l.outage = tx.BeginOutage(reason, l.role.feeds) })
+	}
+}
+
+func (l *link) endOutage() {
+	if l.outage != nil {
+		l.update(l.outage.End)
+		l.outage = nil
+	}
+}
+
+func (l *link) update(f func(tx *core.Tx)) {
+	err := l.broker.Update(l.ctx, func(tx *core.Tx) error { f(tx); return nil })
+	if err != nil && l.ctx.Err() == nil && !errors.Is(err, core.ErrClosed) {
+		l.complain("a gap notice could not be stored", err)
+	}
+}
+
+// patiently repeats an attempt for as long as it fails for the time being, as when the store is full.
+func (l *link) patiently(ctx context.Context, attempt func() error) error {
+	for backoff := l.backoff; ; {
+		err := attempt()
+		if core.CodeOf(err) != core.CodeUnavailable {
+			return err
+		}
+		l.complain("what has arrived cannot be taken yet", err)
+		if !backoff.Wait(ctx, l.broker.Clock()) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (l *link) refuse(err error) {
+	l.counts.refused.add(1)
+	l.complain("a message from the other broker was refused", err)
+}
