@@ -57,3 +57,13 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	equal(t, r.Do("POST", "/v2/a", "kn_payload=1").StatusCode, 200)
 	equal(t, r.Do("POST", "/a", "kn_payload=1").StatusCode, 404)
 }
+
+func TestRemovingThePackEndsItsTunnelsAndRoutes(t *testing.T) {
+	r := start(t, "")
+	u := r.Subscribe("/a")
+	must(t, r.Reconfigure(t.Context(), []byte(`<architecture><listen address="127.0.0.1:0"/><dispatcher use="content"/>
+<subscription><plugin use="topic"/></subscription><services><service use="store"/><service use="mailbox"/></services></architecture>`)))
+	equal(t, len(u.Next()), 0)
+	equal(t, len(r.Broker().Subscriptions())+r.Metric("mailboxes"), 0)
+	equal(t, r.Do("GET", "", "").StatusCode, 404)
+}

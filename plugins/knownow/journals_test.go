@@ -1,13 +1,17 @@
 package knownow_test
 
 import (
+	"bufio"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/internal/certtest"
 	"github.com/espalier-pubsub/espalier/internal/kntest"
 )
 
@@ -140,4 +144,28 @@ func TestAStalledTunnelHoldsUpNobody(t *testing.T) {
 	}
 	equal(t, lost > 0, true)
 	equal(t, received+lost, total)
+}
+
+func TestATunnelWorksOverTLS(t *testing.T) {
+	authority := certtest.Authority(t, "test")
+	server := authority.Issue(t, "router")
+	r := kntest.Start(t, kntest.Options{
+		Body: `<listen address="127.0.0.1:0" cert="cert.pem"/>`, Folder: folder(t, map[string]string{"cert.pem": server.Cert + server.Key}),
+	})
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: authority.Client(), ForceAttemptHTTP2: true}}
+	defer client.CloseIdleConnections()
+	secure := core.FindAll[*httpapi.Listener](r.Broker())[1].URL() + "/kn"
+	request, err := http.NewRequestWithContext(t.Context(), "GET", secure+"?kn_response_format=simple&kn_expires=%2B5&kn_from="+secure+"/j/kn_journal", nil)
+	must(t, err)
+	response, err := client.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	r.Notify("/j/kn_journal", "secure")
+	lines := bufio.NewScanner(response.Body)
+	for lines.Text() != "secure" {
+		equal(t, lines.Scan(), true)
+	}
+	r.Clock.Advance(5 * time.Second)
+	equal(t, lines.Scan(), false)
+	must(t, lines.Err())
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -52,6 +53,7 @@ func (x *exchange) tunnel() error {
 	defer context.AfterFunc(tunnel.Context(), s.hurry)()
 	for s.relay(tunnel) == nil {
 		tunnel.Sent()
+		runtime.Gosched() // publishers that are ready go first, so that one write takes all their events
 	}
 	return nil
 }

@@ -66,10 +66,22 @@ type memory struct {
 	bytes   int64
 }
 
-// search returns the index of the first page that ends at the number or later.
+// search returns the index of the first page that ends at the number or later. Trimming looks at the oldest page
+// and a reader near the newest, and a search of thousands of pages between would miss the cache at each step.
 func (m *memory) search(number uint64) int {
-	i, _ := slices.BinarySearchFunc(m.pages, number, func(p *page, n uint64) int { return cmp.Compare(p.last(), n) })
-	return i
+	n := len(m.pages)
+	if n == 0 || m.pages[0].last() >= number {
+		return 0
+	}
+	const near = 64
+	from, to := 0, n
+	if n > near && m.pages[near].last() >= number {
+		to = near
+	} else if n > near && m.pages[n-near].last() < number {
+		from = n - near
+	}
+	i, _ := slices.BinarySearchFunc(m.pages[from:to], number, func(p *page, n uint64) int { return cmp.Compare(p.last(), n) })
+	return from + i
 }
 
 func (b *Box) pageInMemory(number uint64) *page {

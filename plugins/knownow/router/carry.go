@@ -39,15 +39,12 @@ func (s stamp) appendTo(headers wire.Form) wire.Form {
 }
 
 func (rt *route) subscribe(ctx context.Context) error {
-	document := rt.Headers.Get(wire.Subscription)
-	source, err := rt.source(document)
+	source, err := rt.source(rt.Headers.Get(wire.Subscription))
 	if err != nil {
 		return err
 	}
 	source.Sink = rt.take
-	if rt.subscription, err = rt.session.Subscribe(ctx, source); err == nil && document != "" {
-		rt.subscription.OnReady(func() { rt.router.spawn(rt.checkFailure) })
-	}
+	rt.subscription, err = rt.session.Subscribe(ctx, source)
 	return err
 }
 
@@ -69,16 +66,6 @@ func (rt *route) source(document string) (core.Source, error) {
 	return source, err
 }
 
-// checkFailure removes a route whose subscription the broker has ended, for its cost or a fault.
-func (rt *route) checkFailure() {
-	rt.router.maintain(func(tx *core.Tx) {
-		if _, err := rt.subscription.Take(nil); err != nil && rt.linked {
-			rt.lose(tx, core.UnknownCount, "the route has ended: "+err.Error())
-			rt.router.removeRoute(tx, rt)
-		}
-	})
-}
-
 // offer shows the route an event that is not being published.
 func (rt *route) offer(tx *core.Tx, e *core.Event) {
 	rt.offering = true
@@ -89,14 +76,17 @@ func (rt *route) offer(tx *core.Tx, e *core.Event) {
 // take is the sink of the route's subscription. A live event crosses in the name of its publisher, and any
 // other in that of the route's maker.
 func (rt *route) take(tx *core.Tx, n core.Notification) {
-	if !rt.linked || rt.from.listing && !rt.offering {
-		return
-	}
-	if !rt.offering && rt.Expiry != wire.Never && rt.Expiry <= wire.At(tx.Now()) {
+	if !rt.linked {
 		return
 	}
 	if n.Gap != 0 {
-		rt.lose(tx, n.Gap, n.Reason)
+		if rt.lose(tx, n.Gap, n.Reason); rt.subscription.Err() != nil { // the broker has ended it, for its cost or a fault
+			tx.Then(func(tx *core.Tx) { rt.router.removeRoute(tx, rt) })
+		}
+		return
+	}
+	if !rt.offering && (rt.from.listing || rt.Expiry != wire.Never && rt.Expiry <= wire.At(tx.Now())) {
+		return
 	}
 	for i, e := range n.Events {
 		switch origin := e.Origin(); {

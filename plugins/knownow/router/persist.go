@@ -119,9 +119,8 @@ func parseStored(record any, value []byte, form *string) (wire.Form, error) {
 func (r *Router) stored(tx *core.Tx, owner, name string) (*topic, error) {
 	t, err := r.grow(tx, core.Principal{Name: owner}, name)
 	if err == nil && !t.named {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		t.named, t.persistent = !t.listing, true
+		t.persistent = true
+		r.setNamed(t, !t.listing)
 	}
 	return t, err
 }

@@ -43,6 +43,12 @@ func (r *Router) isNamed(name string) bool {
 	return t != nil && t.named
 }
 
+func (r *Router) setNamed(t *topic, named bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.named = named
+}
+
 func (r *Router) persists(name string) bool {
 	parent, last := wire.Split(name)
 	if last == wire.Routes || last == wire.Subtopics {
@@ -61,11 +67,9 @@ func (r *Router) reference(tx *core.Tx, who core.Principal, name string) (*topic
 	case t.journal != nil:
 		return t, r.mayUse(who, t)
 	case !t.named && !t.listing:
-		r.mu.Lock()
-		t.named = true
-		r.mu.Unlock()
+		r.setNamed(t, true)
 		r.saveTopic(tx, t)
-		t.onRollback(tx, func() { r.mu.Lock(); t.named = false; r.mu.Unlock() })
+		t.onRollback(tx, func() { r.setNamed(t, false) })
 	}
 	return t, nil
 }
@@ -130,7 +134,7 @@ func (r *Router) remove(tx *core.Tx, t *topic) {
 	if r.find(t.name) != t {
 		return
 	}
-	t.named = true // so that it is not pruned on the way
+	r.setNamed(t, true) // so that it is not pruned on the way
 	r.clear(tx, t)
 	for _, child := range t.children {
 		r.remove(tx, child)
