@@ -155,7 +155,7 @@ func TestATunnelWorksOverTLS(t *testing.T) {
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: authority.Client(), ForceAttemptHTTP2: true}}
 	defer client.CloseIdleConnections()
 	secure := core.FindAll[*httpapi.Listener](r.Broker())[1].URL() + "/kn"
-	request, err := http.NewRequestWithContext(t.Context(), "GET", secure+"?kn_response_format=simple&kn_expires=%2B5&kn_from="+secure+"/j/kn_journal", nil)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, secure+"?kn_response_format=simple&kn_expires=%2B5&kn_from="+secure+"/j/kn_journal", nil)
 	must(t, err)
 	response, err := client.Do(request)
 	must(t, err)

@@ -57,7 +57,8 @@ func missing(parameter string) error {
 }
 
 func (x *exchange) locate(parameter, written string) (p place, err error) {
-	path, local := written, true
+	var local bool
+	path := written
 	if !strings.Contains(written, "://") {
 		if below, found := strings.CutPrefix(written, x.path); found && strings.HasPrefix(below, "/") {
 			path = below

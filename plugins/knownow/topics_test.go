@@ -114,7 +114,7 @@ func TestLoopsEnd(t *testing.T) {
 func TestPropertiesAreTheEventsOfSubtopics(t *testing.T) {
 	r := start(t, "")
 	u := r.Subscribe("/a/kn_subtopics")
-	r.OK("notify", "kn_to", "/a/kn_subtopics", "kn_id", "b", "kn_max_queue_lenght", "1", "kn_metadata", "about b")
+	r.OK("notify", "kn_to", "/a/kn_subtopics", "kn_id", "b", "kn_max_queue_lenght", "1", "kn_metadata", "about b") //nolint:misspell // as in the manual
 	r.OK("update_notify", "kn_to", "/a/kn_subtopics", "kn_id", "b", "colour", "red", "kn_metadata", "")
 	r.Notify("/a/b", "1")
 	r.Notify("/a/b", "2")

@@ -129,7 +129,7 @@ func (f Form) Headers() Form {
 			p.Name = Deletions
 		case "kn_route_uri":
 			p.Name = URI
-		case "kn_max_queue_lenght", "kn_max_queue_length":
+		case "kn_max_queue_lenght", "kn_max_queue_length": //nolint:misspell // as in the manual
 			p.Name = MaxQueueSize
 		}
 		headers = append(headers, p)
