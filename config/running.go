@@ -54,13 +54,30 @@ type source struct {
 // changeTimeout bounds the starting and stopping of components in one change.
 const changeTimeout = 30 * time.Second
 
-// Start checks a configuration as [Parse] does and runs it. Closing the broker ends it.
-func Start(ctx context.Context, name string, text []byte, known core.Registry, options Options) (*Running, error) {
-	r := &Running{
+// Preview returns the plan that [Start] would run, and starts nothing.
+func Preview(name string, text []byte, known core.Registry, options Options) (core.Plan, error) {
+	r, base := newRunning(known, options), source{name, text}
+	architecture, err := r.startup(base)
+	if err != nil {
+		return core.Plan{}, err
+	}
+	reading, _ := r.prepare(base, architecture, newVault(known))
+	if err := reading.run(core.Plan.Check); err != nil {
+		return core.Plan{}, err
+	}
+	return reading.plan, nil
+}
+
+func newRunning(known core.Registry, options Options) *Running {
+	return &Running{
 		known: known, override: options.Override, saved: options.Saved,
 		log: cmp.Or(options.Logger, slog.Default()), turn: make(chan struct{}, 1),
 	}
-	base := source{name, slices.Clone(text)}
+}
+
+// Start checks a configuration as [Parse] does and runs it. Closing the broker ends it.
+func Start(ctx context.Context, name string, text []byte, known core.Registry, options Options) (*Running, error) {
+	r, base := newRunning(known, options), source{name, slices.Clone(text)}
 	architecture, err := r.startup(base)
 	if err != nil {
 		return nil, err

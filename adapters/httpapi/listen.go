@@ -80,6 +80,9 @@ func (l *Listener) Addr() net.Addr {
 	return l.socket.Addr()
 }
 
+// Address returns the host and port that the configuration gives.
+func (l *Listener) Address() string { return l.address }
+
 // URL returns the scheme and address of a listener that has started.
 func (l *Listener) URL() string {
 	if l.certificates != nil {
@@ -89,7 +92,7 @@ func (l *Listener) URL() string {
 }
 
 func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
-	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.address)
+	socket, err := web.Listen(ctx, l.address)
 	if err != nil {
 		return err
 	}

@@ -20,15 +20,17 @@ const defaultData = "espalier-data"
 // overrides are the flags that change a configuration, each time that one is put in force.
 type overrides struct {
 	listen, data string
+	cluster      string // the URLs of its NATS servers
 	origins      []string
 	inMemory     bool          // the store gets no directory
-	known        core.Registry // tells which packs select a store
+	known        core.Registry // tells which packs select a service
 }
 
 func (o *overrides) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.listen, "listen", "", "listen on `HOST:PORT` alone; port 0 takes a free one (default: the file's, else "+defaultAddress+")")
 	flags.StringVar(&o.data, "data", "", "keep the store's data in `DIR`, if the configuration has a store (default: the file's, else "+defaultData+")")
+	flags.StringVar(&o.cluster, "cluster", "", "be a node of the cluster whose store is on the NATS servers at `URL,URL,…`")
 	flags.StringArrayVar(&o.origins, "allow-origin", nil, "let the pages of the web origin `URL` use the service (repeatable)")
 	_ = cmd.MarkFlagDirname("data")
 }
@@ -43,7 +45,9 @@ func (o overrides) apply(architecture *core.Element) {
 		setParameter(listeners[0], "address", o.listen)
 		removeAll(architecture, listeners[1:])
 	}
-	if !o.inMemory {
+	if clustered := o.joinCluster(architecture); clustered {
+		o.persistTopics(architecture)
+	} else if !o.inMemory {
 		o.placeStore(architecture)
 	}
 	for _, origin := range o.origins {
@@ -58,20 +62,30 @@ func (o overrides) placeStore(architecture *core.Element) {
 	if absolute, err := filepath.Abs(dir); err == nil { // the file's own paths start from its folder
 		dir = absolute
 	}
-	stores := servicesNamed(architecture, storeService)
-	if len(stores) == 0 && o.impliesStore(architecture) {
-		stores = []*core.Element{core.NewElement("service", "use", storeService)}
-		architecture.Add(core.NewElement("services").Add(stores...))
-	}
-	for _, store := range stores {
+	for _, store := range o.spellOut(architecture, storeService) {
 		if o.data != "" || !hasParameter(store, "dir") && !hasParameter(store, "memory") {
 			setParameter(store, "dir", dir)
 		}
 	}
 }
 
-// impliesStore reports whether an entry, or one inside it, selects a pack or a plug-in that comes with the store.
-func (o overrides) impliesStore(entry *core.Element) bool {
+// spellOut returns the tags that select a service, after adding one if it only comes with something else.
+func (o overrides) spellOut(architecture *core.Element, service string) []*core.Element {
+	entries := servicesNamed(architecture, service)
+	if len(entries) == 0 && o.implies(architecture, service) {
+		return []*core.Element{addService(architecture, service)}
+	}
+	return entries
+}
+
+func addService(architecture *core.Element, service string) *core.Element {
+	entry := core.NewElement("service", "use", service)
+	architecture.Add(core.NewElement("services").Add(entry))
+	return entry
+}
+
+// implies reports whether an entry, or one inside it, selects a pack or a plug-in that comes with the service.
+func (o overrides) implies(entry *core.Element, service string) bool {
 	use, _ := entry.Attr("use")
 	if name, ok := config.ComponentOf(entry.Text); ok {
 		use = name
@@ -79,12 +93,12 @@ func (o overrides) impliesStore(entry *core.Element) bool {
 	for _, kind := range []core.Kind{core.KindPack, core.KindPolicy, core.KindProtocol} {
 		if selected, ok := o.known.Lookup(strings.TrimSpace(use), kind); ok {
 			bundled, _ := core.NewRegistry(selected)
-			if _, found := bundled.Lookup(storeService, core.KindService); found {
+			if _, found := bundled.Lookup(service, core.KindService); found {
 				return true
 			}
 		}
 	}
-	return slices.ContainsFunc(entry.Children, o.impliesStore)
+	return slices.ContainsFunc(entry.Children, func(child *core.Element) bool { return o.implies(child, service) })
 }
 
 func hasParameter(e *core.Element, name string) bool {
@@ -99,7 +113,7 @@ func servicesNamed(architecture *core.Element, name string) (found []*core.Eleme
 			found = append(found, section)
 		}
 		for _, entry := range section.Children {
-			if use, _ := entry.Attr("use"); section.Is("services") && strings.EqualFold(strings.TrimSpace(use), name) {
+			if use, _ := entry.Attr("use"); section.Is("services") && !entry.Is("pack") && strings.EqualFold(strings.TrimSpace(use), name) {
 				found = append(found, entry)
 			}
 		}

@@ -27,6 +27,7 @@ SIGHUP reads the file again and puts it in force, or changes nothing and says wh
 SIGTERM lets subscribers read what waits for them. Flags override the file, after a reload too.`,
 		Example: `  espalier serve
   espalier serve --config service.xml --listen 127.0.0.1:9000
+  espalier serve --listen 10.0.0.5:8000 --cluster nats://10.0.0.1,nats://10.0.0.2,nats://10.0.0.3
   espalier serve --allow-origin https://app.example`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), path, flags) },
@@ -40,7 +41,14 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	running, err := a.start(ctx, path, savedFile(path, flags.data), flags, slog.LevelInfo)
+	name, text, err := a.configuration(ctx, path)
+	if err != nil {
+		return err
+	}
+	if flags.cluster != "" || selectsCluster(text) {
+		return a.serveNode(ctx, &nodeConfiguration{path: path, name: name, text: text}, flags, hangups)
+	}
+	running, err := config.Start(ctx, name, text, a.registry, a.runOptions(savedFile(path, flags.data), flags, slog.LevelInfo))
 	if err != nil {
 		return err
 	}
@@ -57,7 +65,7 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	for {
 		select {
 		case <-hangups:
-			a.reload(ctx, running, path)
+			a.reload(ctx, path, running.Reload)
 		case <-broker.Closing():
 			a.say("espalier: stopping, as an administrator has asked")
 			return drain(ctx, broker)
@@ -73,18 +81,22 @@ func (a *app) start(ctx context.Context, path, saved string, flags overrides, le
 	if err != nil {
 		return nil, err
 	}
-	flags.known = a.registry
-	return config.Start(ctx, name, text, a.registry, config.Options{Clock: a.brokerClock, Logger: a.logger(level), Override: flags.apply, Saved: saved})
+	return config.Start(ctx, name, text, a.registry, a.runOptions(saved, flags, level))
 }
 
-func (a *app) reload(ctx context.Context, running *config.Running, path string) {
+func (a *app) runOptions(saved string, flags overrides, level slog.Level) config.Options {
+	flags.known = a.registry
+	return config.Options{Clock: a.brokerClock, Logger: a.logger(level), Override: flags.apply, Saved: saved}
+}
+
+func (a *app) reload(ctx context.Context, path string, apply func(ctx context.Context, name string, text []byte) error) {
 	if path == "" || path == "-" {
 		a.say("espalier: nothing to reload: the configuration did not come from a file")
 		return
 	}
 	name, text, err := a.configurationFile(ctx, path)
 	if err == nil {
-		err = running.Reload(ctx, name, text)
+		err = apply(ctx, name, text)
 	}
 	if err != nil {
 		a.report(err)

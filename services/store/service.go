@@ -23,8 +23,22 @@ var MemoryParam = core.Size("memory").Default("256MiB").Positive().Doc("How much
 
 // ServeMemory is [Serve] for a store in memory.
 func ServeMemory(s *core.Setup) Store {
-	open := func() (Store, error) { return NewMemory(int64(s.Int("memory"))), nil }
-	return Serve(s, 0, "memory", open)
+	open := NewMemory
+	s.OnStart(func(ctx context.Context) error {
+		if lent, ok := ctx.Value(lentKey{}).(func(int64) Store); ok {
+			open = lent
+		}
+		return nil
+	})
+	return Serve(s, 0, "memory", func() (Store, error) { return open(int64(s.Int("memory"))), nil })
+}
+
+type lentKey struct{}
+
+// Lend returns a context in which a broker starts with the store that open returns, in place of an empty one in
+// memory. It is for a store that has to exist before its broker does, as a cluster's. The broker closes it.
+func Lend(ctx context.Context, open func(capacity int64) Store) context.Context {
+	return context.WithValue(ctx, lentKey{}, open)
 }
 
 // service is an empty store in memory until it starts, which in a replay it never does.
