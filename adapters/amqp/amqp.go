@@ -22,6 +22,7 @@ var Driver = link.Driver{
 	Schemes:    map[string]int{"amqp": 5672},
 	TLSSchemes: map[string]int{"amqps": 5671},
 	Params:     core.Params{core.String("exchange").Default("amq.topic").Doc("For AMQP: the topic exchange, which must exist.")},
+	Namespace:  "exchange",
 	Topics:     &link.Topics{Separator: ".", One: "*", Rest: "#"},
 	New:        newDial,
 }

@@ -197,6 +197,15 @@ func (b *bridge) topicOf(remote string) (string, bool) {
 	return topicOf(slices.Concat(b.mapping.local, segments(remote))), true
 }
 
+func (b *bridge) remoteTopicOf(local string) string {
+	rest, _ := below(b.mapping.local, local)
+	if b.mapping.Topics == nil {
+		return topicOf(rest)
+	}
+	remote, _ := b.mapping.toRemote(rest)
+	return remote
+}
+
 func (b *bridge) admit(ctx context.Context, parcels []core.Parcel) error {
 	if b.in == nil {
 		return nil

@@ -82,7 +82,7 @@ func (c *connection) send(messages []Message) error {
 	const mostBytes = 1 << 20 // in one exchange, which must fit in the timeout
 	for i := range messages {
 		if m, most := &messages[i], c.link.maxPayload; most > 0 && len(m.Payload) > most {
-			m.Refused = core.TooLarge("the size of the payload", "maxPayload", core.FormatSize(most))
+			m.Refused = core.Errorf(core.CodeTooLarge, "a payload of %d bytes is past the link's maxPayload of %s", len(m.Payload), core.FormatSize(most))
 		}
 	}
 	for len(messages) > 0 {

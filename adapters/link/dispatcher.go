@@ -213,7 +213,7 @@ func (t *transport) messagesOf(parcels []core.Parcel) []Message {
 		if t.driver.Topics == nil {
 			m.Event = p.Event
 		} else {
-			m.Topic, _ = t.mapping.toRemote(segments(p.Event.Topic))
+			m.Topic = t.remoteTopicOf(p.Event.Topic)
 			buffer = writePayload(&m, p.Event, t.format, buffer)
 		}
 		if c != nil && !c.marks {
@@ -229,6 +229,14 @@ func (t *transport) topicOf(remote string) (string, bool) {
 		return remote, true
 	}
 	return t.mapping.toLocal(remote)
+}
+
+func (t *transport) remoteTopicOf(local string) string {
+	if t.driver.Topics == nil {
+		return local
+	}
+	remote, _ := t.mapping.toRemote(segments(local))
+	return remote
 }
 
 func (t *transport) admit(ctx context.Context, parcels []core.Parcel) error {

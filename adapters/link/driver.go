@@ -21,6 +21,8 @@ type Driver struct {
 	Schemes, TLSSchemes map[string]int
 	// Params are its own. A bridge has those of all its drivers, so their names should not collide.
 	Params core.Params
+	// Namespace, if set, names the one of them that chooses a part of the broker with topics of its own.
+	Namespace string
 
 	Topics *Topics
 	// Filter returns a filter in the broker's language that at least every event which meets the constraints

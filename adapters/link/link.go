@@ -18,6 +18,8 @@ type role interface {
 	filters() []string
 	// topicOf returns our topic for a message's, or for that of the event which it carries.
 	topicOf(remote string) (local string, ok bool)
+	// remoteTopicOf is the reverse, for an event that has come in.
+	remoteTopicOf(local string) string
 	// admit publishes what has arrived, and returns once all of it is safe or refused for good.
 	admit(ctx context.Context, parcels []core.Parcel) error
 	// feeds reports whether what arrives may be for a subscription.
@@ -29,6 +31,7 @@ type link struct {
 	role       role
 	name, kind string
 	endpoint   Endpoint
+	place      string // the same for links whose messages meet
 	driver     Driver
 	dial       Dial
 	maxPayload int
@@ -80,6 +83,10 @@ func newLink(s *core.Setup, kind, name string, to Endpoint, driver Driver) (*lin
 		backoff: Backoff{First: firstPause, Longest: s.Duration("longestPause")},
 		broker:  s.Broker(), log: s.Logger().With("link", name),
 		retune: make(chan struct{}, 1), changed: make(chan struct{}),
+	}
+	l.place = to.URL.String()
+	if driver.Namespace != "" {
+		l.place += " " + s.String(driver.Namespace)
 	}
 	l.links, _ = core.Find[*registry](s)
 	l.declareMetrics(s)

@@ -55,13 +55,18 @@ func (out *outlet) count() int64 {
 	return 0
 }
 
-// carries leaves out what came in over this bridge, and what has no place in its mapping.
+// carries leaves out what has no place in the bridge's mapping, and what it would take back to where it came from.
 func (out *outlet) carries(e *core.Event) bool {
 	rest, ok := below(out.mapping.local, e.Topic)
 	if ok && out.mapping.Topics != nil {
 		_, ok = out.mapping.toRemote(rest)
 	}
-	return ok && e.Origin().Link != out.name
+	cameBy := e.Origin().Link
+	if !ok || cameBy == "" || cameBy == out.name {
+		return ok && cameBy == ""
+	}
+	other := out.links.named(cameBy)
+	return other == nil || other.place != out.place || other.role.remoteTopicOf(e.Topic) != out.remoteTopicOf(e.Topic)
 }
 
 func (out *outlet) keep(tx *core.Tx, n core.Notification) {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -40,6 +41,13 @@ func (r *registry) remove(l *link) {
 	if key := [2]string{l.kind, l.name}; r.links[key] == l {
 		delete(r.links, key)
 	}
+}
+
+// named returns the link that an event's origin names, or nil.
+func (r *registry) named(name string) *link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return cmp.Or(r.links[[2]string{kindBridge, name}], r.links[[2]string{kindDispatcher, name}])
 }
 
 // Panels implements [panel.Provider].

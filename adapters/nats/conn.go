@@ -30,10 +30,14 @@ type conn struct {
 	host    link.Host
 	timeout time.Duration
 	// group is a queue group of this connection alone, in which a message that passes several filters is sent once.
-	group         string
+	group   string
+	waiting chan *natsgo.Msg // shared by the subscriptions, which keeps the server's order
+	closed  chan struct{}
+
+	subscribing   sync.Mutex
 	subscriptions map[string]*natsgo.Subscription
-	waiting       chan *natsgo.Msg // shared by the subscriptions, which keeps the server's order
-	closed        chan struct{}
+	leaving       map[string]*time.Timer // of the subscriptions that are no longer wanted
+	subscribed    time.Time              // when one was last wanted
 
 	mu       sync.Mutex
 	watchers map[*[]string]bool // each gathers the server's complaints during one exchange
@@ -45,7 +49,7 @@ func newConn(host link.Host, timeout time.Duration) *conn {
 	return &conn{
 		host: host, timeout: timeout, group: "espalier-" + rand.Text(), subscriptions: map[string]*natsgo.Subscription{},
 		waiting: make(chan *natsgo.Msg, mostWaiting), closed: make(chan struct{}),
-		watchers: map[*[]string]bool{}, progress: make(chan struct{}),
+		leaving: map[string]*time.Timer{}, watchers: map[*[]string]bool{}, progress: make(chan struct{}),
 	}
 }
 
@@ -128,6 +132,14 @@ func (c *conn) Subscribe(ctx context.Context, filter string) error {
 	if err := checkSubject(filter); err != nil {
 		return err
 	}
+	c.subscribing.Lock()
+	defer c.subscribing.Unlock()
+	defer func() { c.subscribed = time.Now() }()
+	if timer := c.leaving[filter]; timer != nil {
+		timer.Stop()
+		delete(c.leaving, filter)
+		return nil
+	}
 	var subscription *natsgo.Subscription
 	complaints, err := c.exchange(ctx, func() (err error) {
 		subscription, err = c.nc.ChanQueueSubscribe(filter, c.group, c.waiting)
@@ -147,10 +159,24 @@ func (c *conn) Subscribe(ctx context.Context, filter string) error {
 	return errors.Join(err, subscription.Unsubscribe())
 }
 
-// Unsubscribe drains, since what is on its way for this filter may be the only copy for a wider one.
+// Unsubscribe leaves a filter in place for a while after another was added. The server finds a message's
+// subscriptions before it sends to them, and loses the message if the one that it found has gone meanwhile.
 func (c *conn) Unsubscribe(_ context.Context, filter string) error {
-	defer delete(c.subscriptions, filter)
-	return c.subscriptions[filter].Drain()
+	const overlap = 500 * time.Millisecond
+	c.subscribing.Lock()
+	defer c.subscribing.Unlock()
+	var timer *time.Timer
+	timer = time.AfterFunc(time.Until(c.subscribed.Add(overlap)), func() {
+		c.subscribing.Lock()
+		defer c.subscribing.Unlock()
+		if c.leaving[filter] == timer {
+			_ = c.subscriptions[filter].Drain() // keeps what is on its way; fails only if the connection has
+			delete(c.leaving, filter)
+			delete(c.subscriptions, filter)
+		}
+	})
+	c.leaving[filter] = timer
+	return nil
 }
 
 func (c *conn) Send(ctx context.Context, messages []link.Message) error {
