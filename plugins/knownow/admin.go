@@ -32,15 +32,13 @@ func (x *exchange) shutdown(call) (status, error) {
 
 // reconfigure runs the payload of a config_file event: a configuration in XML, or a knrouter.conf.
 func (x *exchange) reconfigure(c call) (status, error) {
-	if err := router.MayAdminister(x.session); err != nil {
+	reconfigurer, err := x.reconfigurer(x.session)
+	if err != nil {
 		return status{}, err
 	}
-	reconfigurer, document := x.broker.Reconfigurer(), []byte(c.form.Get(wire.Payload))
-	switch {
-	case c.form.Get(wire.ID) != router.ConfigFile:
+	document := []byte(c.form.Get(wire.Payload))
+	if c.form.Get(wire.ID) != router.ConfigFile {
 		return status{}, core.Errorf(core.CodeBadValue, "the topic %s takes only the event with %s=%s", wire.Config, wire.ID, router.ConfigFile)
-	case reconfigurer == nil:
-		return status{}, core.Errorf(core.CodeNotFound, "this service was not started from a configuration, so none can replace it")
 	}
 	said := []string{"the configuration is in force"}
 	if routerconf.Is(document) {
@@ -53,8 +51,22 @@ func (x *exchange) reconfigure(c call) (status, error) {
 		}
 		said = append(said, translation.Ignored...)
 	}
-	if err := reconfigurer.Reconfigure(c.ctx, document); err != nil {
-		return status{}, err
+	return success(strings.Join(said, "\n")), x.putInForce(c.ctx, reconfigurer, document)
+}
+
+func (s *Server) reconfigurer(session *core.Session) (core.Reconfigurer, error) {
+	if err := router.MayAdminister(session); err != nil {
+		return nil, err
 	}
-	return success(strings.Join(said, "\n")), x.router.AnnounceConfiguration(c.ctx)
+	if reconfigurer := s.broker.Reconfigurer(); reconfigurer != nil {
+		return reconfigurer, nil
+	}
+	return nil, core.Errorf(core.CodeNotFound, "this service was not started from a configuration, so none can replace it")
+}
+
+func (s *Server) putInForce(ctx context.Context, reconfigurer core.Reconfigurer, document []byte) error {
+	if err := reconfigurer.Reconfigure(ctx, document); err != nil {
+		return err
+	}
+	return s.router.AnnounceConfiguration(ctx)
 }

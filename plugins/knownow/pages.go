@@ -19,7 +19,7 @@ func (x *exchange) servePage(method string) {
 	case "help":
 		x.help()
 	case "lib":
-		x.page(scriptType, append(x.whoami(), microserver.Library...))
+		x.page(scriptType, microserver.AppendLibrary(x.whoami(), x.keepAlive))
 	case "whoami":
 		x.page(scriptType, x.whoami())
 	default:

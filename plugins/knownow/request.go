@@ -22,7 +22,8 @@ func (s *Server) Routes() (routes []web.Route) {
 			routes = append(routes, web.Route{Pattern: method + " " + path, Handle: s.handle})
 		}
 	}
-	return routes
+	routes = append(routes, web.Route{Pattern: "GET /v1/knownow", Admin: true, Handle: s.whereabouts})
+	return append(routes, s.static...)
 }
 
 // exchange is one HTTP request and its reply. A batch has several commands in one exchange.

@@ -10,8 +10,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/microserver"
 	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
 	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/services/web"
 )
 
 var params = core.Params{
@@ -32,6 +34,7 @@ var params = core.Params{
 	core.Int("filters").Default("256").Positive().Doc("How many filters may be attached to topics and routes."),
 	core.String("filterFolder").Doc("The folder whose files attached filters may read, such as stylesheets. Without it they read none."),
 	core.String("tunnelHeader").Repeated().Doc(`An HTTP header for each tunnel, such as "proxy-hint: unbuffered".`),
+	core.String("staticFiles").Doc("A folder of pages, which is served to anybody at every path that no other route has."),
 	core.String("helpURL").Doc("Where do_method=help redirects to."),
 	core.String("javascriptDomain").Doc("The document.domain that whoami sets."),
 	core.String("javascriptServer").Doc("The router's URL for pages of other origins, which whoami sets as kn_server."),
@@ -44,6 +47,8 @@ type settings struct {
 	keepAlive     time.Duration
 	maxLine       int
 	tunnelHeaders wire.Form
+	written       map[string]string // the parameters as the configuration has them
+	static        []web.Route       // one, if there is a folder of pages
 
 	helpURL, javascriptDomain, javascriptServer string
 }
@@ -61,6 +66,7 @@ func readSettings(a *core.Args) (settings, error) {
 	if a.Has("filterFolder") {
 		s.routing.FilterFolder = a.Path("filterFolder")
 	}
+	s.written = writtenParameters(a.Element())
 	var problems []error
 	check := func(name string, err error) {
 		if err != nil {
@@ -80,6 +86,11 @@ func readSettings(a *core.Args) (settings, error) {
 	check("tunnelHeader", err)
 	_, err = url.Parse(s.helpURL)
 	check("helpURL", err)
+	if a.String("staticFiles") != "" {
+		route, err := microserver.Static(a.Path("staticFiles"))
+		check("staticFiles", err)
+		s.static = append(s.static, route)
+	}
 	return s, errors.Join(problems...)
 }
 

@@ -95,7 +95,8 @@ func (r *Router) UpdateRoute(ctx context.Context, session *core.Session, changes
 	if err == nil && changes.Headers.Has(wire.Expires) {
 		record.Expiry, err = wire.Expiry(changes.Headers.Get(wire.Expires), wire.At(r.broker.Clock().Now()), wire.Forever)
 	}
-	if err != nil {
+	// Clients ask so whether a route is there, and making it anew would cost its subscription what that holds.
+	if unchanged := len(changes.Headers) == 1 && changes.To == "" && replay.since == "" && !replay.limited; err != nil || unchanged {
 		return err
 	}
 	if record.Headers = record.Headers.With(changes.Headers...); changes.To != "" {

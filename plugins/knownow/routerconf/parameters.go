@@ -49,6 +49,7 @@ const noThreads = "connections need no threads of their own"
 var reasons = map[string]string{
 	"maxthreads": noThreads, "tunnel_threads": noThreads,
 	"maxkeepalive":         "any number of connections are kept alive",
+	"js_microserver":       "the library is built in",
 	"license_dir":          "there is no licence file",
 	"persistence_file":     "the store is in the folder that --data names",
 	"persistence_interval": "what is persistent is stored before its request is answered",

@@ -39,7 +39,7 @@ const home = "\x00"
 
 // together lists the parameters that go into given.
 var together = []string{
-	"httpport", "httpsport", "address", "maxpost", "nsopenssl", "certfile", "keyfile",
+	"httpport", "httpsport", "address", "maxpost", "nsopenssl", "certfile", "keyfile", "static_files",
 	"authentication_module", "authorization_module", "passwordfilepath", "groupfilepath", "permsfilepath",
 }
 
@@ -151,10 +151,34 @@ func (r *reading) file(key string, neededBy setting) string {
 	case s.unknown != "":
 		r.refuse(s, fmt.Errorf("its value depends on %s, and the file is not run; write the path out", core.Quote(s.unknown)))
 	default:
-		s.text = strings.NewReplacer(home+"/conf/", "", home, "..").Replace(s.text)
-		return r.convert(s, asWritten)
+		return r.path(s)
 	}
 	return ""
+}
+
+func (r *reading) path(s setting) string {
+	s.text = strings.NewReplacer(home+"/conf/", "", home, "..").Replace(s.text)
+	return r.convert(s, asWritten)
+}
+
+// staticFiles leaves out a folder that is not there: a file that is moved here may name that of the old installation.
+func (r *reading) staticFiles() {
+	s := r.given["static_files"]
+	delete(r.given, "static_files")
+	folder := r.path(s)
+	if folder != "" && r.name != "" && !r.exists(folder) {
+		r.ignore(s.at, s.name, "there is no folder "+core.Quote(folder))
+		return
+	}
+	addParameter(r.service, "staticFiles", folder)
+}
+
+func (r *reading) exists(path string) bool {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(r.name), path)
+	}
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func addParameter(tag *core.Element, name, value string) {
@@ -170,6 +194,7 @@ func (r *reading) finish() {
 		addParameter(limits, "event", most)
 		r.tags = append(r.tags, limits)
 	}
+	r.staticFiles()
 	r.listen()
 	r.guard()
 	for _, s := range slices.SortedFunc(maps.Values(r.given), func(a, b setting) int { return a.at.Line - b.at.Line }) {
@@ -228,11 +253,7 @@ func (r *reading) groupBeside(passwd *core.Element) string {
 		return ""
 	}
 	group := filepath.Join(filepath.Dir(passwd.Text), "group")
-	found := group
-	if !filepath.IsAbs(group) {
-		found = filepath.Join(filepath.Dir(r.name), group)
-	}
-	if _, err := os.Stat(found); err != nil {
+	if !r.exists(group) {
 		return ""
 	}
 	return group

@@ -80,25 +80,40 @@ func (t *Translation) Onto(running []byte) ([]byte, error) {
 
 func (t *Translation) merge(root *core.Element) []byte {
 	for _, tag := range t.tags {
-		old := find(root, tag)
-		if old == nil {
-			if tag.Is("service") {
-				tag = core.NewElement("services").Add(tag)
-			}
-			root.Add(tag)
-			continue
-		}
 		var replaced []string
 		if use, _ := tag.Attr("use"); use == "knownow" {
 			replaced = serviceParameters()
 		}
-		for _, child := range tag.Children {
-			replaced = append(replaced, child.Name)
-		}
-		old.Attrs = old.Without(replaced...).Attrs
-		old.Children = append(slices.DeleteFunc(old.Children, func(e *core.Element) bool { return slices.ContainsFunc(replaced, e.Is) }), tag.Children...)
+		overlay(root, tag, replaced)
 	}
 	return append(parser.AppendIndented(nil, root), '\n')
+}
+
+// Replace returns a running configuration in which what a tag selects has the tag's children as parameters, and
+// no others of these names.
+func Replace(running []byte, tag *core.Element, names []string) ([]byte, error) {
+	root, err := parser.Document("", running, core.Limits{})
+	if err != nil {
+		return nil, err
+	}
+	overlay(root, tag, names)
+	return append(parser.AppendIndented(nil, root), '\n'), nil
+}
+
+func overlay(root, tag *core.Element, replaced []string) {
+	old := find(root, tag)
+	if old == nil {
+		if tag.Is("service") {
+			tag = core.NewElement("services").Add(tag)
+		}
+		root.Add(tag)
+		return
+	}
+	for _, child := range tag.Children {
+		replaced = append(replaced, child.Name)
+	}
+	old.Attrs = old.Without(replaced...).Attrs
+	old.Children = append(slices.DeleteFunc(old.Children, func(e *core.Element) bool { return slices.ContainsFunc(replaced, e.Is) }), tag.Children...)
 }
 
 // find returns the tag of a configuration that selects what another does.

@@ -1,0 +1,6 @@
+<architecture>
+  <pack use="standard"/>
+  <services>
+    <service use="knownow" staticFiles="pages"/>
+  </services>
+</architecture>
