@@ -63,8 +63,8 @@ func (c call) allAuditors() (control.Answer, error) {
 }
 
 func (c call) sumUp() (control.Answer, error) {
-	status := c.status()
-	return control.Answer{Status: &status}, nil
+	status, err := c.status(c.Context)
+	return control.Answer{Status: &status}, err
 }
 
 func (c call) show() (control.Answer, error) {

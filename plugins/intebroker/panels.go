@@ -160,8 +160,11 @@ func (q *queues) viewTopics(r *panel.Request) ([]panel.Section, error) {
 	return []panel.Section{table, panel.Form{Title: "Subscribe a queue to a topic", Action: "subscribe", Values: panel.Values{"queue": only}}}, nil
 }
 
-func (q *queues) viewPublishers(*panel.Request) ([]panel.Section, error) {
-	events, bytes := q.published.Load(), q.publishedBytes.Load()
+func (q *queues) viewPublishers(r *panel.Request) ([]panel.Section, error) {
+	events, bytes, err := q.traffic(r.Context)
+	if err != nil {
+		return nil, err
+	}
 	table := panel.Table{
 		Title:   "Named publishers",
 		Columns: []string{"Publisher", "Published", "Size", "Last", "Connection"},

@@ -12,14 +12,14 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
-// hold publishes in the background, and returns once so many publishes wait.
-func (s *site) hold(ctx context.Context, client *espalier.Client, words string, held int) <-chan error {
+// hold publishes in the background, and returns once that publish waits.
+func (s *site) hold(ctx context.Context, client *espalier.Client, words string) <-chan error {
 	outcome := make(chan error, 1)
 	go func() {
 		_, err := client.Publish(ctx, events(words)...)
 		outcome <- err
 	}()
-	servetest.Await(s.t, "the publish to wait", func() bool { return s.status().Held == held })
+	servetest.Await(s.t, "the publish to wait", func() bool { return s.status().Held == 1 })
 	return outcome
 }
 
@@ -31,7 +31,7 @@ func TestPausedPublishersWaitWhileAllElseGoesOn(t *testing.T) {
 	client := s.dial()
 	consumer, err := client.Queue("q").Consume(s.ctx)
 	must(t, err)
-	outcome := s.hold(s.ctx, client, "b:x c:y", 1)
+	outcome := s.hold(s.ctx, client, "b:x c:y")
 	equal(t, s.metric("publishers_paused")+s.metric("publishes_held"), 2)
 
 	n, err := consumer.Next(s.ctx)
@@ -50,7 +50,7 @@ func TestAPauseRefusesWhatHasWaitedTooLongAndWhatCameBehindIt(t *testing.T) {
 	s := serve(t, inMemory+`<pack use="intebroker" pauseWait="10s"/>`)
 	s.ask(200, "POST /v1/intebroker/pause", "")
 	client := s.dial()
-	outcome := s.hold(s.ctx, client, "a>q", 1)
+	outcome := s.hold(s.ctx, client, "a>q")
 	must(t, client.Submit(s.ctx, events("b>q")...))
 	s.clock.Advance(10 * time.Second)
 	refused(t, <-outcome, core.CodeUnavailable, "has waited 10s", "try again")
@@ -72,7 +72,7 @@ func TestAPublisherThatGivesUpDuringAPausePublishesNothing(t *testing.T) {
 	ctx, giveUp := context.WithCancel(s.ctx)
 	embedded := espalier.Attach(s.broker())
 	defer embedded.Close()
-	outcome := s.hold(ctx, embedded, "a>q", 1)
+	outcome := s.hold(ctx, embedded, "a>q")
 	giveUp()
 	refused(t, <-outcome, core.CodeUnavailable, "nothing was published")
 	must(t, s.Resume(s.ctx))
@@ -97,13 +97,13 @@ func TestWhatWaitsInAPauseIsBounded(t *testing.T) {
 	servetest.Await(t, "the first to wait", func() bool { return s.status().Held == 1 })
 	refused(t, publish(), core.CodeUnavailable, "too many publishes wait")
 	giveUp()
-	<-outcome
+	refused(t, <-outcome, core.CodeUnavailable, "gave up")
 }
 
 func TestShutdownAnswersAndThenReleasesWhoeverWaits(t *testing.T) {
 	s := serve(t, inMemory)
 	must(t, s.Pause(s.ctx, time.Hour))
-	outcome := s.hold(s.ctx, s.dial(), "a", 1)
+	outcome := s.hold(s.ctx, s.dial(), "a")
 	must(t, s.Shutdown(s.ctx))
 	refused(t, <-outcome, core.CodeClosed, "shutting down")
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/inbox"
@@ -46,8 +45,9 @@ type queues struct {
 	mu       sync.Mutex
 	topics   map[string]*subscriber // by queue; changed only with both locks held
 
-	auditors                  []*mailbox.Box // guarded by the broker
-	published, publishedBytes atomic.Int64
+	// These are guarded by the broker.
+	auditors                  []*mailbox.Box
+	published, publishedBytes int64
 }
 
 func newQueues(s *core.Setup) (any, error) {
@@ -92,8 +92,7 @@ func (q *queues) Enter(ctx context.Context, from *core.Session, events []*core.E
 
 // Observe implements [core.Observer].
 func (q *queues) Observe(tx *core.Tx, e *core.Event) {
-	q.published.Add(1)
-	q.publishedBytes.Add(int64(e.Size()))
+	q.published, q.publishedBytes = q.published+1, q.publishedBytes+int64(e.Size())
 	if e.Publisher != "" {
 		q.publishers.count(e)
 	}

@@ -274,3 +274,13 @@ func TestTheTableOfTopicsIsBounded(t *testing.T) {
 	refused(t, s.Subscribe(s.ctx, "other", strings.Repeat("y", 200)), core.CodeOverflow, `<service use="queues" memory>`)
 	equal(t, s.status().Queues, 1)
 }
+
+func TestATopicWhoseSubscriptionHasEndedIsListedSoAndCanBeRenewed(t *testing.T) {
+	s := serve(t, inMemory)
+	s.subscribe("q", "x")
+	s.Subscription("queue/q/x").Close()
+	s.answers(200, "GET /v1/queues/q", `"fault":"closed"`)
+	s.subscribe("q", "x")
+	s.publish("a:x")
+	s.holds("q", "a")
+}

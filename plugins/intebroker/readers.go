@@ -3,6 +3,7 @@ package intebroker
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -53,7 +54,21 @@ func (r *readers) leave(box string, v *inbox.Visit) {
 func (r *readers) present(box string) []*inbox.Visit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.byBox[box]), func(v *inbox.Visit) bool { return v.Context.Err() != nil })
+	return slices.DeleteFunc(slices.Clone(r.byBox[box]), ended)
+}
+
+func ended(v *inbox.Visit) bool { return v.Context.Err() != nil }
+
+// count returns how many of the mailboxes with a prefix are being read.
+func (r *readers) count(prefix string) (boxes int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for box, visits := range r.byBox {
+		if strings.HasPrefix(box, prefix) && slices.ContainsFunc(visits, func(v *inbox.Visit) bool { return !ended(v) }) {
+			boxes++
+		}
+	}
+	return boxes
 }
 
 func (r *readers) disconnect(box string) (count int64) {

@@ -44,7 +44,7 @@ func (q *queues) listTopics(queues []control.Queue) []control.Topic {
 	for _, queue := range queues {
 		for _, topic := range q.topicsOf(queue.Name) {
 			row := control.Topic{Topic: topic, Queue: queue.Name}
-			if fault := q.topics[queue.Name].topics[topic].fault; fault != nil {
+			if fault := q.topics[queue.Name].topics[topic].fault(); fault != nil {
 				row.Fault = fault.Error()
 			}
 			rows = append(rows, row)
@@ -53,22 +53,31 @@ func (q *queues) listTopics(queues []control.Queue) []control.Topic {
 	return rows
 }
 
-func (q *queues) status() control.Status {
-	status := q.totals()
+// traffic returns how many events the broker has ordered, and their size.
+func (q *queues) traffic(ctx context.Context) (events, bytes int64, err error) {
+	err = q.broker.Update(ctx, func(*core.Tx) error { events, bytes = q.published, q.publishedBytes; return nil })
+	return events, bytes, err
+}
+
+func (q *queues) status(ctx context.Context) (status control.Status, err error) {
+	status = q.totals()
+	status.Published, status.PublishedBytes, err = q.traffic(ctx)
 	status.Format, status.Safestore = optionsOf(q.broker).format, selects(q.broker, safestore.Service.Name)
-	return status
+	return status, err
 }
 
 // totals does not call the broker, so a gauge may call it.
 func (q *queues) totals() control.Status {
-	s := control.Status{Publishers: q.publishers.connected(), Published: q.published.Load(), PublishedBytes: q.publishedBytes.Load()}
+	s := control.Status{Publishers: q.publishers.connected()}
 	s.Paused, s.Held = q.valve.state()
-	for _, row := range q.list(queuePrefix, false) {
-		s.Queues, s.Topics = s.Queues+1, s.Topics+row.Topics
-		s.Sorted, s.Queued, s.Delivered = s.Sorted+row.Sorted, s.Queued+row.Queued, s.Delivered+row.Delivered
-		if row.Connected {
-			s.Subscribers++
-		}
+	s.Subscribers = q.readers.count(queuePrefix)
+	for stats := range q.boxes.Survey(queuePrefix) {
+		s.Queues, s.Sorted, s.Queued, s.Delivered = s.Queues+1, s.Sorted+stats.Appended, s.Queued+stats.Count, s.Delivered+stats.Acknowledged
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, subscriber := range q.topics {
+		s.Topics += len(subscriber.topics)
 	}
 	return s
 }

@@ -25,10 +25,19 @@ type subscriber struct {
 	lastStep uint64 // of the last event that a topic put in; guarded by the broker
 }
 
-// binding is one topic of a subscriber. It has a session for its subscription, or else a fault.
+// binding is one topic of a subscriber. It has a subscription, or else a refusal.
 type binding struct {
-	session *core.Session
-	fault   error
+	session      *core.Session
+	subscription *core.Subscription
+	refusal      error
+}
+
+// fault says why the topic is not in force, if it is not.
+func (b *binding) fault() error {
+	if b.refusal != nil {
+		return b.refusal
+	}
+	return b.subscription.Err()
 }
 
 // take gives the queue one copy of an event, however many of its patterns match.
@@ -78,7 +87,7 @@ func (q *queues) mayHave(who core.Principal, queue, topic string) error {
 func (q *queues) subscribe(ctx context.Context, who core.Principal, queue, topic string) (bool, error) {
 	q.changing.Lock()
 	defer q.changing.Unlock()
-	if s := q.topics[queue]; s != nil && s.topics[topic] != nil && s.topics[topic].fault == nil {
+	if s := q.topics[queue]; s != nil && s.topics[topic] != nil && s.topics[topic].fault() == nil {
 		return false, nil
 	}
 	if err := q.mayHave(who, queue, topic); err != nil {
@@ -117,13 +126,13 @@ func (q *queues) bind(ctx context.Context, who core.Principal, box *mailbox.Box,
 	root := core.NewElement("subscription").Add(core.NewElement("topic", "pattern", "/"+topic))
 	source := core.Source{Name: subscriptionID(queue, topic), Root: root, Text: parser.AppendElement(nil, root), Sink: s.take}
 	b := &binding{session: q.broker.Session(core.Client{Principal: who})}
-	if b.fault = q.mayHave(who, queue, topic); b.fault == nil {
-		_, b.fault = b.session.Subscribe(ctx, source)
+	if b.refusal = q.mayHave(who, queue, topic); b.refusal == nil {
+		b.subscription, b.refusal = b.session.Subscribe(ctx, source)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.topics[queue], s.topics[topic] = s, b
-	return b.fault
+	return b.refusal
 }
 
 // removeTopics takes some topics from a queue or, given none, all. It returns how many it had of them.

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -217,15 +218,21 @@ func (s *Service) all() []*Box {
 }
 
 // List describes the mailboxes whose names have the prefix, ordered by name.
-func (s *Service) List(prefix string) (list []Stats) {
-	for _, b := range s.all() {
-		if !strings.HasPrefix(b.name, prefix) {
-			continue
-		}
-		if stats, exists := b.stats(); exists {
-			list = append(list, stats)
+func (s *Service) List(prefix string) []Stats {
+	return slices.SortedFunc(s.Survey(prefix), func(a, b Stats) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Survey is [Service.List] in no order, for sums.
+func (s *Service) Survey(prefix string) iter.Seq[Stats] {
+	return func(yield func(Stats) bool) {
+		now := s.now()
+		for _, b := range s.all() {
+			if !strings.HasPrefix(b.name, prefix) {
+				continue
+			}
+			if stats, exists := b.stats(now); exists && !yield(stats) {
+				return
+			}
 		}
 	}
-	slices.SortFunc(list, func(a, b Stats) int { return strings.Compare(a.Name, b.Name) })
-	return list
 }

@@ -20,12 +20,11 @@ type Stats struct {
 
 // Stats describes the mailbox.
 func (b *Box) Stats() Stats {
-	stats, _ := b.stats()
+	stats, _ := b.stats(b.service.now())
 	return stats
 }
 
-func (b *Box) stats() (stats Stats, exists bool) {
-	now := b.service.now()
+func (b *Box) stats(now int64) (stats Stats, exists bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	st := &b.committed
@@ -45,20 +44,22 @@ func (b *Box) stats() (stats Stats, exists bool) {
 
 func (s *Service) now() int64 { return s.broker.Clock().Now().UnixNano() }
 
+// declareGauges sums up in the first gauge for those after it, since the broker stands still while they are read.
 func (s *Service) declareGauges(setup *core.Setup) {
-	sum := func(name, help string, of func(*state) int64) {
-		setup.Gauge(name, help, func() (total float64) {
-			for _, b := range s.all() {
-				st := b.view()
-				total += float64(of(&st))
-			}
-			return total
-		})
-	}
-	sum("mailboxes", "Mailboxes.", func(*state) int64 { return 1 })
-	sum("mailbox_waiting", "Notifications that wait to be acknowledged.", func(st *state) int64 { return st.waiting.count })
-	sum("mailbox_waiting_bytes", "Size of the notifications that wait.", func(st *state) int64 { return st.waiting.bytes })
-	sum("mailbox_dropped", "Notifications that the present mailboxes have lost to limits, flushes and damage.", func(st *state) int64 { return st.dropped })
-	sum("mailbox_dead_letters", "Notifications that the present mailboxes have moved to dead-letter mailboxes.", func(st *state) int64 { return st.deadLettered })
+	var total Stats
+	setup.Gauge("mailboxes", "Mailboxes.", func() (count float64) {
+		total = Stats{}
+		for stats := range s.Survey("") {
+			total.Count, total.Bytes = total.Count+stats.Count, total.Bytes+stats.Bytes
+			total.Dropped, total.DeadLettered = total.Dropped+stats.Dropped, total.DeadLettered+stats.DeadLettered
+			count++
+		}
+		return count
+	})
+	sum := func(name, help string, of *int64) { setup.Gauge(name, help, func() float64 { return float64(*of) }) }
+	sum("mailbox_waiting", "Notifications that wait to be acknowledged.", &total.Count)
+	sum("mailbox_waiting_bytes", "Size of the notifications that wait.", &total.Bytes)
+	sum("mailbox_dropped", "Notifications that the present mailboxes have lost to limits, flushes and damage.", &total.Dropped)
+	sum("mailbox_dead_letters", "Notifications that the present mailboxes have moved to dead-letter mailboxes.", &total.DeadLettered)
 	setup.Gauge("mailbox_memory_bytes", "Size of the notifications that are in memory.", func() float64 { return float64(s.cached.Load() + s.volatile.Load()) })
 }
