@@ -33,6 +33,7 @@ func (s *Setup) Counter(name, help string) *Counter {
 }
 
 // Gauge declares a number that may go up and down. Read is called one at a time with components' other code.
+// A component's gauges and counters are read in the order of their declaration.
 func (s *Setup) Gauge(name, help string, read func() float64) {
 	s.instance.meters = append(s.instance.meters, meterReading{Metric{Name: name, Help: help, Gauge: true}, read})
 }
