@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/core"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/auth"
 )
 

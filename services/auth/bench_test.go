@@ -2,12 +2,13 @@ package auth_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
@@ -65,7 +66,7 @@ func BenchmarkRememberedPassword(b *testing.B) {
 	f.write("passwd", "ada:"+string(hash))
 	broker := f.start("").Broker()
 	gatekeeper, _ := core.Find[web.Gatekeeper](broker)
-	request := httptest.NewRequest("GET", "/", nil)
+	request := httptest.NewRequest(http.MethodGet, "/", nil)
 	request.SetBasicAuth("ada", "right")
 	admit := func() {
 		for range requests {

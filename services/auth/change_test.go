@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 	"github.com/espalier-pubsub/espalier/services/watch"
 )

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/espalier-pubsub/espalier/core"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/plugins/subscription/topic"
 	"github.com/espalier-pubsub/espalier/services/auth"

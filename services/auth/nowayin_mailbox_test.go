@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/protocoltest"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/configuration"
 	"github.com/espalier-pubsub/espalier/services/auth"

@@ -18,7 +18,7 @@ import (
 	"github.com/espalier-pubsub/espalier/config/standard"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/parser"
 )
@@ -119,7 +119,7 @@ func (f feed) until(t *testing.T, mark string) (all string) {
 }
 
 func (s *site) stream(user, line, body string, headers ...string) (feed, error) {
-	response := s.open(user, line, body, headers...) //nolint:bodyclose // open sees to it
+	response := s.open(user, line, body, headers...)
 	if response.StatusCode != http.StatusOK {
 		return nil, refusalIn(drained(s.t, response).body)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/certtest"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/auth"

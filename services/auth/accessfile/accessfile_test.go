@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/espalier-pubsub/espalier/core"
-	. "github.com/espalier-pubsub/espalier/internal/configtest" //nolint:staticcheck // assertions
+	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 )
 
