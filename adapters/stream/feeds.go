@@ -94,12 +94,12 @@ func (fs *feeds[K]) stop(key K, f *feed) bool {
 	return first
 }
 
-// drained reports whether no feed that has started is left.
+// drained reports whether no subscription that has started is left. What a mailbox holds can wait.
 func (fs *feeds[K]) drained() bool {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, f := range fs.all {
-		if f.subscription != nil {
+		if _, isOutbox := f.subscription.(*core.Subscription); isOutbox {
 			return false
 		}
 	}

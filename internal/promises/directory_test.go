@@ -21,7 +21,7 @@ const (
 		`<subscribe name="standing"><pair/><notification><pull/></notification></subscribe>`
 
 	isA, isZ = `<filter><EQ name="k" value="a"/></filter>`, `<filter><EQ name="k" value="z"/></filter>`
-	exact    = `{"@id":"exact","@time":"2026-01-05T09:30:00.000000001Z","@topic":"/kept","@publisher":"p","big":9007199254740993,"text":" é\n","nested":{"list":[1.5,true]}}`
+	exact    = `{"@id":"exact","@topic":"/kept","@time":"2026-01-05T09:30:00.000000001Z","@publisher":"p","big":9007199254740993,"text":" é\n","nested":{"list":[1.5,true]}}`
 )
 
 // halfMatched are subscriptions that get a1 and a2 before the kill, and z after it.

@@ -49,6 +49,7 @@ func startLoad(t *testing.T, s *server) *load {
 			}
 		})
 	}
+	t.Cleanup(l.stop)
 	return l
 }
 

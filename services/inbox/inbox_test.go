@@ -183,7 +183,7 @@ func TestAWebSocketReadsAndAcknowledges(t *testing.T) {
 	s, ctx := start(t, ""), servetest.Context(t)
 	conn, _, err := websocket.Dial(ctx, s.URL+"/v1/stream", nil) //nolint:bodyclose // the library does
 	ct.Must(t, err)
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	say := func(message string) string {
 		if message != "" {
 			ct.Must(t, conn.Write(ctx, websocket.MessageText, []byte(message)))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
+	"github.com/espalier-pubsub/espalier/services/web"
 )
 
 // Reading is a client's hold on a mailbox as its one consumer. One goroutine at a time may read it, and any
@@ -62,6 +63,9 @@ func (r *Reading) Receive(ctx context.Context, dst []core.Notification) ([]core.
 }
 
 func (r *Reading) fetch(ctx context.Context, dst []core.Notification, from func(context.Context, int) ([]mailbox.Item, error)) ([]core.Notification, error) {
+	if web.ShuttingDown(r.visit.Session.Broker()) { // nothing more could be acknowledged
+		return dst, web.ErrShuttingDown
+	}
 	items, err := from(ctx, cap(dst)-len(dst))
 	if ended := context.Cause(r.visit.Context); ended != nil {
 		return dst, ended

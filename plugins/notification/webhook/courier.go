@@ -55,17 +55,17 @@ func (c Courier) Run(ctx context.Context, box *mailbox.Box) {
 	r := round{Courier: c, client: Client(c.Broker), box: box}
 	r.client.CheckRedirect = r.follow
 	defer r.client.CloseIdleConnections()
-	for {
+	for conflicts := 0; ; {
 		err := r.consume(ctx)
 		if ctx.Err() != nil || errors.Is(err, core.ErrClosed) || core.CodeOf(err) == core.CodeNotFound {
 			return
 		}
-		pause := c.FirstPause
-		if core.CodeOf(err) == core.CodeConflict { // the consumer before this one is on its way out
-			time.Sleep(min(pause, 20*time.Millisecond))
+		const mostConflicts = 250
+		if conflicts++; core.CodeOf(err) == core.CodeConflict && conflicts < mostConflicts {
+			time.Sleep(20 * time.Millisecond) // the courier before this one is on its way out
 			continue
 		}
-		pause = r.nextPause()
+		pause := r.nextPause()
 		c.Log.Error("a webhook cannot use its mailbox", "error", err, "retry", pause)
 		r.rest(ctx, pause)
 	}
