@@ -51,11 +51,22 @@ func (x *exchange) tunnel() error {
 	// A client that has gone ends the tunnel, and a tunnel that has ended does not wait for a stalled client.
 	defer context.AfterFunc(x.r.Context(), tunnel.Close)()
 	defer context.AfterFunc(tunnel.Context(), s.hurry)()
-	for s.relay(tunnel) == nil {
+	for count, err := s.relay(tunnel); err == nil; count, err = s.relay(tunnel) {
 		tunnel.Sent()
-		runtime.Gosched() // publishers that are ready go first, so that one write takes all their events
+		gather(count)
 	}
 	return nil
+}
+
+// gather lets the next write of a busy tunnel take many events, since a write costs more than routing one does.
+// A quiet tunnel is not delayed, and neither is one that has fallen behind.
+func gather(written int) {
+	const busy, behind = 4, 256
+	if written >= busy && written < behind {
+		time.Sleep(time.Millisecond)
+	} else {
+		runtime.Gosched() // publishers that are ready go first
+	}
 }
 
 // stream is the reply that a tunnel is written to.
@@ -102,13 +113,13 @@ func (s *stream) beat() {
 	}
 }
 
-// relay waits for events and writes them.
-func (s *stream) relay(tunnel *router.Tunnel) error {
+// relay waits for events, writes them, and returns how many there were.
+func (s *stream) relay(tunnel *router.Tunnel) (count int, err error) {
 	var buffer *[]byte
 	var pending []byte
 	var headers wire.Form
-	err := tunnel.Receive(func(e *core.Event, extra wire.Form) (err error) {
-		if buffer == nil {
+	err = tunnel.Receive(func(e *core.Event, extra wire.Form) (err error) {
+		if count++; buffer == nil {
 			buffer, headers = borrow(), make(wire.Form, 0, 12)
 			pending = *buffer
 		}
@@ -124,9 +135,9 @@ func (s *stream) relay(tunnel *router.Tunnel) error {
 		defer giveBack(buffer)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return s.write(append(pending, s.filler...))
+	return count, s.write(append(pending, s.filler...))
 }
 
 func (s *stream) write(data []byte) error {
