@@ -30,7 +30,7 @@ func TestAdminRunsAQueueFromItsFirstTopicToShutdown(t *testing.T) {
 	wantIn(t, start(t, "pub", "n=3").exits(1).err.String(), "publishers are paused")
 	admin("resume")
 	wantIn(t, admin("flush work")+admin("disconnect work")+admin("unsubscribe work"), "flushed 1 notification", "0 readers", "0 topics")
-	wantIn(t, start(t, "admin", "flush", "wrok").exits(1).err.String(), `espalier: there is no queue "wrok"`)
+	wantIn(t, start(t, "admin", "flush", "absent").exits(1).err.String(), `espalier: there is no queue "absent"`)
 	wantIn(t, start(t, "admin", "pause", "--wait", "soon").exits(1).err.String(), `"soon"`)
 	admin("remove work")
 	admin("shutdown")

@@ -58,24 +58,24 @@ func TestQueuesTheirTopicsAndTheSafestoreKeepAllThatWasAnsweredBeforeAKill(t *te
 // publishUntilKilled sends by topic and by recipient in turn, and returns the ids that were answered.
 func publishUntilKilled(t *testing.T, url string, life int, kill func()) (answered []string) {
 	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
 	client, err := espalier.Dial(ctx, url)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	defer func() { <-ctx.Done() }()
 	for n := range 100_000 {
 		if n == 50 {
 			go func() { kill(); giveUp() }()
 		}
 		e := &core.Event{ID: fmt.Sprintf("%d.%06d", life, n), Topic: "orders", Recipient: []string{"", "billing"}[n%2]}
 		if _, err := client.Publish(ctx, e); err != nil && n < 50 {
-			giveUp()
 			t.Fatal(err)
 		} else if err != nil {
 			break
 		}
 		answered = append(answered, e.ID)
 	}
+	<-ctx.Done()
 	return answered
 }
