@@ -28,22 +28,22 @@ func TestAnAdministratorSignsInWithAPassword(t *testing.T) {
 	s := serve(t, `<services><service use="auth" passwd="`+passwd+`"/></services>`)
 	b := s.open("/healthz")
 	asked := b.answerPrompts("root", "sesame")
-	b.do(chromedp.Navigate(strings.Replace(s.URL, "//", "//root@", 1) + "/console/#workbench"))
-	b.click("button", "Publish all")
-	b.sees(notifications, "e5")
+	b.Do(chromedp.Navigate(strings.Replace(s.URL, "//", "//root@", 1) + "/console/#workbench"))
+	b.Click("button", "Publish all")
+	b.Sees(notifications, "e5")
 	ct.Equal(t, asked.Load() > 0, true)
 }
 
 // answerPrompts stands in for the user at the browser's password dialog, and counts how often that opens.
 func (b tab) answerPrompts(user, password string) *atomic.Int64 {
 	asked := new(atomic.Int64)
-	requests, prompts := chromedp.Events(b.ctx, fetch.RequestPaused), chromedp.Events(b.ctx, fetch.AuthRequired)
+	requests, prompts := chromedp.Events(b.Ctx, fetch.RequestPaused), chromedp.Events(b.Ctx, fetch.AuthRequired)
 	go func() {
 		for request, err := range requests {
 			if err != nil {
 				return
 			}
-			_, _ = chromedp.Call(b.ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: request.RequestID}) // the page may have given up
+			_, _ = chromedp.Call(b.Ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: request.RequestID}) // the page may have given up
 		}
 	}()
 	go func() {
@@ -52,7 +52,7 @@ func (b tab) answerPrompts(user, password string) *atomic.Int64 {
 				return
 			}
 			asked.Add(1)
-			_, _ = chromedp.Call(b.ctx, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{
+			_, _ = chromedp.Call(b.Ctx, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{
 				RequestID: prompt.RequestID,
 				AuthChallengeResponse: &fetch.AuthChallengeResponse{
 					Response: fetch.AuthChallengeResponseResponseProvideCredentials, Username: user, Password: password,
@@ -60,19 +60,19 @@ func (b tab) answerPrompts(user, password string) *atomic.Int64 {
 			})
 		}
 	}()
-	_, err := chromedp.Call(b.ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
-	ct.Must(b.t, err)
+	_, err := chromedp.Call(b.Ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
+	ct.Must(b.T, err)
 	return asked
 }
 
 func TestAVisitorWhoMayNotAdministerIsToldWhy(t *testing.T) {
 	s := serve(t, withShop)
 	b := s.open("/healthz")
-	_, err := chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"X-Forwarded-For": "192.0.2.1"}})
+	_, err := chromedp.Call(b.Ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"X-Forwarded-For": "192.0.2.1"}})
 	ct.Must(t, err)
-	b.do(chromedp.Navigate(s.URL + "/console"))
-	b.sees("#trouble", "administ")
-	b.is(each("nav a, .card", "1"), "")
+	b.Do(chromedp.Navigate(s.URL + "/console"))
+	b.Sees("#trouble", "administ")
+	b.Is(each("nav a, .card", "1"), "")
 }
 
 func TestTheConsoleWorksBelowAProxysPrefix(t *testing.T) {
@@ -83,14 +83,14 @@ func TestTheConsoleWorksBelowAProxysPrefix(t *testing.T) {
 	t.Cleanup(proxy.Close)
 	s.URL = proxy.URL + "/below"
 	b := s.open("/console#workbench")
-	b.click("button", "Publish all")
-	b.sees(notifications, "e5")
-	b.click("nav a", "Configuration")
-	b.sees(configurationField, "<architecture>")
+	b.Click("button", "Publish all")
+	b.Sees(notifications, "e5")
+	b.Click("nav a", "Configuration")
+	b.Sees(configurationField, "<architecture>")
 }
 
 func TestTheBrowserRefusesMarkupFromAnyScript(t *testing.T) {
 	b := serve(t, "").open("/console")
-	b.expectComplaint("TrustedHTML")
-	ct.Equal(t, b.eval(`(() => { try { document.body.innerHTML = '<b>'; } catch (e) { return e.name; } })()`), "TypeError")
+	b.ExpectComplaint("TrustedHTML")
+	ct.Equal(t, b.Eval(`(() => { try { document.body.innerHTML = '<b>'; } catch (e) { return e.name; } })()`), "TypeError")
 }

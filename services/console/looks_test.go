@@ -30,43 +30,43 @@ func TestEveryPanelIsLegibleInBothThemesAndFitsAPhone(t *testing.T) {
 		{"status", "tbody td"}, {"workbench", ".node.held"}, {"subscriptions", ".empty"}, {"components", "td a"},
 		{"components?kind=operator&name=then", "pre"}, {"configuration", ".token-tag"}, {"stock", "td button"},
 	} {
-		b.eval("location.hash = " + quoted(page[0]))
+		b.Eval("location.hash = " + quoted(page[0]))
 		if page[0] == "workbench" {
-			b.click("button", "Publish line")
+			b.Click("button", "Publish line")
 		}
 		name := strings.NewReplacer("?", "-", "&", "-", "=", "-").Replace(page[0])
-		b.is(fmt.Sprintf("!!%s", query("[data-panel="+strings.Split(page[0], "?")[0]+"] "+page[1])), "true")
+		b.Is(fmt.Sprintf("!!%s", query("[data-panel="+strings.Split(page[0], "?")[0]+"] "+page[1])), "true")
 		for scheme, ground := range map[string]string{"light": "rgb(244, 245, 240)", "dark": "rgb(16, 21, 19)"} {
 			b.prefer(scheme)
-			b.is("getComputedStyle(document.body).backgroundColor", ground)
-			ct.Equal(t, b.eval(faults), "")
-			b.photograph(name + "-" + scheme)
+			b.Is("getComputedStyle(document.body).backgroundColor", ground)
+			ct.Equal(t, b.Eval(faults), "")
+			b.Photograph(name + "-" + scheme)
 		}
-		b.do(chromedp.EmulateViewport(390, 800))
-		b.is("document.documentElement.scrollWidth <= innerWidth", "true")
-		b.photograph(name + "-phone")
-		b.do(chromedp.EmulateViewport(1440, 900))
+		b.Do(chromedp.EmulateViewport(390, 800))
+		b.Is("document.documentElement.scrollWidth <= innerWidth", "true")
+		b.Photograph(name + "-phone")
+		b.Do(chromedp.EmulateViewport(1440, 900))
 	}
 }
 
 func (b tab) prefer(scheme string) {
-	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+	b.T.Helper()
+	_, err := chromedp.Call(b.Ctx, emulation.SetEmulatedMedia,
 		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-	ct.Must(b.t, err)
+	ct.Must(b.T, err)
 }
 
 func TestTheMenuAndTheThemeWorkByKeyboard(t *testing.T) {
 	b := serve(t, "").open("/console")
 	b.prefer("light")
-	b.sees("nav", "Workbench")
-	b.press(kb.Tab + kb.Tab + kb.Tab + kb.Enter)
-	b.is("document.activeElement.tagName + ' ' + document.title", "H1 Workbench · Espalier")
-	b.fill(subscriptionField, "<then>\n  <filter/>")
-	b.press(kb.Enter + "x" + kb.Tab)
-	b.is(query(subscriptionField)+".value + (document.activeElement.matches('textarea'))", "<then>\n  <filter/>\n  xfalse")
-	b.focus("#theme")
-	b.press(kb.End)
-	b.do(chromedp.Reload())
-	b.is("getComputedStyle(document.body).backgroundColor", "rgb(16, 21, 19)")
+	b.Sees("nav", "Workbench")
+	b.Press(kb.Tab + kb.Tab + kb.Tab + kb.Enter)
+	b.Is("document.activeElement.tagName + ' ' + document.title", "H1 Workbench · Espalier")
+	b.Fill(subscriptionField, "<then>\n  <filter/>")
+	b.Press(kb.Enter + "x" + kb.Tab)
+	b.Is(query(subscriptionField)+".value + (document.activeElement.matches('textarea'))", "<then>\n  <filter/>\n  xfalse")
+	b.Focus("#theme")
+	b.Press(kb.End)
+	b.Do(chromedp.Reload())
+	b.Is("getComputedStyle(document.body).backgroundColor", "rgb(16, 21, 19)")
 }

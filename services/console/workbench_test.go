@@ -24,95 +24,95 @@ var verdicts = each(".node", "e.dataset.tag + ' ' + e.classList[1]")
 func TestEventsLightUpTheTree(t *testing.T) {
 	s := serve(t, "")
 	b := s.open("/console#workbench")
-	b.click("button", "Subscribe")
-	b.is(verdicts, "then silent|repeat silent|filter silent|filter silent")
-	b.sees(".node", `EQ name="login" value="failed"`)
+	b.Click("button", "Subscribe")
+	b.Is(verdicts, "then silent|repeat silent|filter silent|filter silent")
+	b.Sees(".node", `EQ name="login" value="failed"`)
 
-	b.focus(eventsField)
-	b.press(kb.Enter, kb.ModifierCtrl)
-	b.is(verdicts, "then silent|repeat silent|filter held|filter failed")
-	b.sees(".node.failed", `saw "failed"`)
+	b.Focus(eventsField)
+	b.Press(kb.Enter, kb.ModifierCtrl)
+	b.Is(verdicts, "then silent|repeat silent|filter held|filter failed")
+	b.Sees(".node.failed", `saw "failed"`)
 	for line := 2; line <= 5; line++ {
-		b.click("button", fmt.Sprint("Publish line ", line))
+		b.Click("button", fmt.Sprint("Publish line ", line))
 	}
-	b.is(verdicts, "then held|repeat silent|filter failed|filter held")
-	b.sees(".node.held", "emits e1 e2 e4 e5")
-	b.is(each(notifications+" .event b", "e.textContent"), "e1|e2|e4|e5")
+	b.Is(verdicts, "then held|repeat silent|filter failed|filter held")
+	b.Sees(".node.held", "emits e1 e2 e4 e5")
+	b.Is(each(notifications+" .event b", "e.textContent"), "e1|e2|e4|e5")
 
-	b.focus("[role=listbox]")
-	b.press(kb.ArrowDown)
-	b.is(verdicts, "then silent|repeat held|filter held|filter failed")
-	b.sees(".node[data-tag=then]", "waits for step 2")
-	b.is(each(".branches path", "e.classList.contains('held')"), "false|true|true")
-	b.click("h1", "")
-	b.photograph("workbench")
+	b.Focus("[role=listbox]")
+	b.Press(kb.ArrowDown)
+	b.Is(verdicts, "then silent|repeat held|filter held|filter failed")
+	b.Sees(".node[data-tag=then]", "waits for step 2")
+	b.Is(each(".branches path", "e.classList.contains('held')"), "false|true|true")
+	b.Click("h1", "")
+	b.Photograph("workbench")
 
-	b.click("nav a", "Status")
+	b.Click("nav a", "Status")
 	s.AwaitSubscriptions(t, 0)
 }
 
 func TestATreeTooWideForThePageIsStacked(t *testing.T) {
 	b := serve(t, `<subscription><plugin use="or"/></subscription>`).open("/console#workbench")
-	b.fill(subscriptionField, "<or>"+strings.Repeat(`<filter><ANY name="other"/></filter>`, 4)+`<then><filter/><filter/></then></or>`)
-	b.click("button", "Publish line")
-	b.sees(".node.held", "emits e1")
-	b.is("(e => [e.className, e.scrollWidth <= e.clientWidth])("+query(".tree")+")", "tree stacked,true")
-	b.photograph("stacked")
-	b.fill(subscriptionField, "<or><filter/><filter/></or>")
-	b.press(kb.Enter, kb.ModifierCtrl)
-	b.is(query(".tree")+".className", "tree")
+	b.Fill(subscriptionField, "<or>"+strings.Repeat(`<filter><ANY name="other"/></filter>`, 4)+`<then><filter/><filter/></then></or>`)
+	b.Click("button", "Publish line")
+	b.Sees(".node.held", "emits e1")
+	b.Is("(e => [e.className, e.scrollWidth <= e.clientWidth])("+query(".tree")+")", "tree stacked,true")
+	b.Photograph("stacked")
+	b.Fill(subscriptionField, "<or><filter/><filter/></or>")
+	b.Press(kb.Enter, kb.ModifierCtrl)
+	b.Is(query(".tree")+".className", "tree")
 }
 
 func TestEveryExampleFires(t *testing.T) {
 	b := serve(t, "").open("/console#workbench")
 	for _, fired := range []string{"e1|e2|e4|e5", "101.5", "e2|e3", "e2"} {
-		b.focus("select[aria-label=Examples]")
-		b.press(kb.ArrowDown)
-		b.click("button", "Publish all")
-		b.is(each(notifications+" .event", `/^e\d/.exec(e.textContent) ?? e.lastChild.lastChild.textContent`), fired)
+		b.Focus("select[aria-label=Examples]")
+		b.Press(kb.ArrowDown)
+		b.Click("button", "Publish all")
+		b.Is(each(notifications+" .event", `/^e\d/.exec(e.textContent) ?? e.lastChild.lastChild.textContent`), fired)
 	}
-	b.sees(".cause", "a timer")
-	b.is(each("select[aria-label=Examples] option", "e.selected"), "false|false|false|false|true")
+	b.Sees(".cause", "a timer")
+	b.Is(each("select[aria-label=Examples] option", "e.selected"), "false|false|false|false|true")
 }
 
 func TestProblemsAreMarkedWhereTheyStand(t *testing.T) {
 	s := serve(t, "")
 	b := s.open("/console#workbench")
-	b.fill(subscriptionField, "<then within=\"soon\">\n  <!-- 😀😀 --><fliter/>\n  <filter/>\n</then>")
-	b.is(each(".editor mark", "e.textContent"), "within|<fliter")
-	b.sees(".problems", "filter")
-	b.photograph("problems")
-	b.click(".problems button", "2:")
-	b.is("document.activeElement.value.substr(document.activeElement.selectionStart, 7)", "<fliter")
-	b.click("button", "Publish all")
-	b.sees(".badge", "not subscribed")
+	b.Fill(subscriptionField, "<then within=\"soon\">\n  <!-- 😀😀 --><fliter/>\n  <filter/>\n</then>")
+	b.Is(each(".editor mark", "e.textContent"), "within|<fliter")
+	b.Sees(".problems", "filter")
+	b.Photograph("problems")
+	b.Click(".problems button", "2:")
+	b.Is("document.activeElement.value.substr(document.activeElement.selectionStart, 7)", "<fliter")
+	b.Click("button", "Publish all")
+	b.Sees(".badge", "not subscribed")
 
-	b.fill(subscriptionField, "<filter/>")
-	b.is(each(".editor mark, .problems li", "e.textContent"), "")
-	b.fill(eventsField, "{\"a\":1}\n\n{\"a\":oops}")
-	b.press(kb.Enter, kb.ModifierCtrl)
-	b.sees(".problems button", "3:6")
-	b.is(each(".faulty", "e.textContent"), `{"a":oops}`)
-	b.click("button", "Publish all")
-	b.sees(".problems button", "3:6")
+	b.Fill(subscriptionField, "<filter/>")
+	b.Is(each(".editor mark, .problems li", "e.textContent"), "")
+	b.Fill(eventsField, "{\"a\":1}\n\n{\"a\":oops}")
+	b.Press(kb.Enter, kb.ModifierCtrl)
+	b.Sees(".problems button", "3:6")
+	b.Is(each(".faulty", "e.textContent"), `{"a":oops}`)
+	b.Click("button", "Publish all")
+	b.Sees(".problems button", "3:6")
 	ct.Says(t, s.send("GET /console/api/panels/status", "").body, `{"label":"Events","value":{"kind":"integer","text":"0"}}`)
 
-	b.do(chromedp.Reload())
-	b.sees(eventsField, "oops")
+	b.Do(chromedp.Reload())
+	b.Sees(eventsField, "oops")
 }
 
 func TestNumbersStayExactAndTextStaysText(t *testing.T) {
 	b := serve(t, "").open("/console#workbench")
-	b.fill(subscriptionField, `<filter><GT name="n" value="9007199254740992"/><ANY name='&lt;img src=x&gt;'/></filter>`)
+	b.Fill(subscriptionField, `<filter><GT name="n" value="9007199254740992"/><ANY name='&lt;img src=x&gt;'/></filter>`)
 	members := fmt.Sprintf(`"n":9007199254740993,"2":30.0,"__proto__":[-9223372036854775808],"<img src=x>":%q`, markup)
-	b.fill(eventsField, fmt.Sprintf(`{"@id":%q,%s}`, markup, members))
-	b.click("button", "Publish all")
+	b.Fill(eventsField, fmt.Sprintf(`{"@id":%q,%s}`, markup, members))
+	b.Click("button", "Publish all")
 	shown := fmt.Sprintf(`%s n=9007199254740993 2=30.0 __proto__=[-9223372036854775808] <img src=x>=%q`, markup, markup)
 	for _, place := range []string{notifications, ".cause", "[role=listbox]"} {
-		b.is(each(place+" .event", "e.textContent"), shown)
+		b.Is(each(place+" .event", "e.textContent"), shown)
 	}
-	b.sees(".node.held", "saw 9007199254740993")
-	b.sees(".node.held", "emits "+markup)
+	b.Sees(".node.held", "saw 9007199254740993")
+	b.Sees(".node.held", "emits "+markup)
 	b.tookNoMarkup()
 }
 
@@ -122,30 +122,30 @@ func TestAnothersSubscriptionIsWatchedUntilItEnds(t *testing.T) {
 	watched := s.subscribe(name, `<then><filter><ANY name="n"/></filter><filter><ANY name="never"/></filter></then>`)
 	s.Publish(t, servetest.Numbered(0, 0))
 	b := s.open("/console#subscriptions")
-	b.sees("td code", `<ANY name="never"/>`)
-	b.photograph("subscriptions")
-	b.click("td a", name)
-	b.sees(".badge", "watching "+name)
-	b.sees(".node[data-tag=then]", "waits for step 2")
-	b.sees(subscriptionField, `<ANY name="never"/>`)
+	b.Sees("td code", `<ANY name="never"/>`)
+	b.Photograph("subscriptions")
+	b.Click("td a", name)
+	b.Sees(".badge", "watching "+name)
+	b.Sees(".node[data-tag=then]", "waits for step 2")
+	b.Sees(subscriptionField, `<ANY name="never"/>`)
 
 	var flood []*core.Event
 	for n := range 250 {
 		flood = append(flood, servetest.Numbered(n+1, 0))
 	}
 	s.Publish(t, flood...)
-	b.sees(".cause", "n=250")
-	b.sees("footer", "50 older ones are no longer kept")
-	ct.Equal(t, strings.Count(b.eval(each("[role=option]", "1")), "1"), 200)
+	b.Sees(".cause", "n=250")
+	b.Sees("footer", "50 older ones are no longer kept")
+	ct.Equal(t, strings.Count(b.Eval(each("[role=option]", "1")), "1"), 200)
 	watched.Close()
-	b.sees(".alert", "the subscription has ended")
+	b.Sees(".alert", "the subscription has ended")
 	b.tookNoMarkup()
 }
 
 // The scripts' own invariants, on seeded random input.
 func TestJSONIsTakenApartExactlyAndColouringLosesNothing(t *testing.T) {
 	b := serve(t, "").open("/console")
-	ct.Equal(t, b.eval(`(async () => {
+	ct.Equal(t, b.Eval(`(async () => {
 		const {membersOf, partsOf} = await import('./panels/workbench/exact.js');
 		const {highlight} = await import('./lib/highlight.js');
 		let seed = 1, checked = 0;
