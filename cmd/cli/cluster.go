@@ -92,6 +92,11 @@ func (a *app) previewNode(name string, text []byte, options config.Options) (set
 	if err != nil {
 		return nil, "", err
 	}
+	for _, use := range plan.Uses {
+		if use.Component.Declaration().Name == storeService && use.Args != nil && hasParameter(use.Args, "dir") {
+			return nil, "", use.Args.Position.Errorf(core.CodeConflict, "a cluster's store is on JetStream, so the service store must have no dir")
+		}
+	}
 	idle, err := core.NewReplay(plan)
 	if err != nil {
 		return nil, "", err

@@ -39,12 +39,12 @@ var nodes, servers = []string{"node-1", "node-2", "node-3"}, []string{"nats-1", 
 
 // example is the running program, as its user sees it.
 type example struct {
-	t        *testing.T
+	t        testing.TB
 	output   *ct.Log
 	keyboard io.Writer
 }
 
-func start(t *testing.T) *example {
+func start(t testing.TB) *example {
 	self, err := os.Executable()
 	ct.Must(t, err)
 	e, program := &example{t: t, output: new(ct.Log)}, exec.Command(self, "-port", "0", "-data", t.TempDir())

@@ -20,7 +20,7 @@ const publishers, queues, batchSize, mostEvents = 3, 2, 10, 100_000
 
 // load is a publisher on each node, whose events go to two queues that are being read and acknowledged.
 type load struct {
-	t       *testing.T
+	t       testing.TB
 	quiet   chan struct{}
 	senders sync.WaitGroup
 

@@ -54,7 +54,8 @@ var reasons = map[string]string{
 	"persistence_file":     "the store is in the folder that --data names",
 	"persistence_interval": "what is persistent is stored before its request is answered",
 	"filter_module":        "C++ modules are not loaded; every registered filter can be attached",
-	"cluster":              "routers are not mirrored by this file", "local_host": "routers are not mirrored by this file",
+	"cluster":              "serve --cluster makes routers one",
+	"local_host":           "a node of a cluster is known by its listener's address",
 }
 
 const wholeRouter = "/**"

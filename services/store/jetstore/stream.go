@@ -3,8 +3,10 @@ package jetstore
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strconv"
@@ -84,7 +86,9 @@ func openStream(ctx context.Context, options Options) (*stream, error) {
 
 // isFinal tells a wrong setting from servers that are not ready yet.
 func isFinal(err error) bool {
-	return errors.Is(err, nats.ErrAuthorization) || core.CodeOf(err) == core.CodeConflict || hasCode(err, codeNotClustered, codeAccountFull)
+	_, unreadable := errors.AsType[*fs.PathError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return unreadable || untrusted || errors.Is(err, nats.ErrAuthorization) || core.CodeOf(err) == core.CodeConflict || hasCode(err, codeNotClustered, codeAccountFull)
 }
 
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {
