@@ -56,18 +56,26 @@ func fanoutRound(b broker) round {
 		}
 		defer stop()
 
-		payload, began := make([]byte, payloadSize), time.Now()
-		for sent := uint64(0); sent < a.total && err == nil; sent++ {
-			binary.LittleEndian.PutUint64(payload, sent)
-			if err = send(payload); err == nil && sent%stride == 0 && sent > window {
-				err = a.await(ctx, sent-window)
-			}
-		}
-		if err == nil {
-			err = a.await(ctx, a.total)
-		}
-		return float64(a.total) / time.Since(began).Seconds(), err
+		payload := make([]byte, payloadSize)
+		return a.play(ctx, func(number uint64) error {
+			binary.LittleEndian.PutUint64(payload, number)
+			return send(payload)
+		})
 	}
+}
+
+// play sends all the messages, keeping to the window, and returns the rate at which they arrived.
+func (a *audience) play(ctx context.Context, send func(number uint64) error) (rate float64, err error) {
+	began := time.Now()
+	for sent := uint64(0); sent < a.total && err == nil; sent++ {
+		if err = send(sent); err == nil && sent%stride == 0 && sent > window {
+			err = a.await(ctx, sent-window)
+		}
+	}
+	if err == nil {
+		err = a.await(ctx, a.total)
+	}
+	return float64(a.total) / time.Since(began).Seconds(), err
 }
 
 // audience checks that every subscriber gets every message, whole and in order.
@@ -79,9 +87,20 @@ type audience struct {
 }
 
 func (a *audience) receiver(subscriber int) func(payload []byte) {
-	var next uint64
+	count := a.counter(subscriber)
 	return func(payload []byte) {
-		if len(payload) != payloadSize || binary.LittleEndian.Uint64(payload) != next {
+		if len(payload) != payloadSize {
+			count(0, false)
+			return
+		}
+		count(binary.LittleEndian.Uint64(payload), true)
+	}
+}
+
+func (a *audience) counter(subscriber int) func(number uint64, whole bool) {
+	var next uint64
+	return func(number uint64, whole bool) {
+		if !whole || number != next {
 			a.fail(fmt.Errorf("subscriber %d did not get message %d whole and in its turn", subscriber, next))
 			return
 		}

@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-var workloads = []workload{fanout, durable, durableSynced, knNotify, knNotifyPersistent, knTunnels}
+var workloads = []workload{fanout, natsDispatcher, natsDispatcherSingle, durable, durableSynced, knNotify, knNotifyPersistent, knTunnels}
 
 // settings say how much to measure and how to show it.
 type settings struct {

@@ -128,3 +128,29 @@ func TestALeafGoesToTheDispatcherThatOffersMost(t *testing.T) {
 	s.Close()
 	equal(t, len(plain.leaves)+len(prefixes.leaves), 0)
 }
+
+func TestAReceiverStopsAtARefusalThatWillPass(t *testing.T) {
+	var receive core.Receiver
+	var refusals []error
+	transport := core.Dispatcher{Name: "far", New: func(s *core.Setup) (core.Index, error) {
+		receive = s.ReceiverAs(core.Client{Principal: core.Principal{Name: "plant"}}, func(err error) { refusals = append(refusals, err) })
+		return new(scan), nil
+	}}
+	full := inputFilter("full", func(_ *core.Tx, e *core.Event) (*core.Event, error) {
+		if e.ID[0] == 'F' {
+			return nil, core.Errorf(core.CodeUnavailable, "no room")
+		}
+		return e, nil
+	})
+	r := start(t, core.Select(transport, all, push, full, mark))
+	s := r.subscribe(`<all/>`)
+	var parcels []core.Parcel
+	for _, e := range events("X1", "A1", "A2", "F1", "A3") {
+		parcels = append(parcels, core.Parcel{Event: e})
+	}
+	stopped, _ := errors.AsType[*core.EventError](receive(t.Context(), parcels...))
+	equal(t, [2]int{stopped.Index, len(refusals)}, [2]int{3, 1})
+	first, _ := s.Next(t.Context())
+	equal(t, first.Events[0].Origin().Principal.Name, "plant")
+	expect(t, s, "A2'")
+}

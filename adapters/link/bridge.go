@@ -82,7 +82,7 @@ func newBridge(s *core.Setup, drivers []Driver) (*bridge, error) {
 	direction, name := s.String("direction"), bridgeName(s.Args, drivers)
 	to.Receives, to.Session = direction != "out", s.String("session")
 	b := &bridge{remote: s.String("remote")}
-	if err := errors.Join(refuseUnused(s.Args, driver, drivers), b.readTopics(s.Args, driver.Topics)); err != nil {
+	if err := errors.Join(refuseUnused(s.Args, driver, drivers), b.readTopics(s.Args, driver)); err != nil {
 		return nil, err
 	}
 	if name == "" || slices.ContainsFunc(s.Others(), func(other *core.Args) bool { return bridgeName(other, drivers) == name }) {
@@ -139,8 +139,13 @@ func refuseUnused(args *core.Args, driver Driver, drivers []Driver) error {
 	return errors.Join(problems...)
 }
 
-func (b *bridge) readTopics(args *core.Args, topics *Topics) (err error) {
-	if topics != nil {
+func (b *bridge) readTopics(args *core.Args, driver Driver) (err error) {
+	if driver.CheckFilter != nil && b.remote != "" {
+		if err := driver.CheckFilter(b.remote); err != nil {
+			return args.Errorf("remote", "remote is not a filter of %s: %v", driver.Broker, err)
+		}
+	}
+	if topics := driver.Topics; topics != nil {
 		b.remote = cmp.Or(b.remote, topics.Rest)
 		if b.mapping, err = newMapping(topics, b.remote, args, "remote"); err != nil {
 			return err
@@ -206,11 +211,11 @@ func (b *bridge) remoteTopicOf(local string) string {
 	return remote
 }
 
-func (b *bridge) admit(ctx context.Context, parcels []core.Parcel) error {
+func (b *bridge) admit(ctx context.Context, parcels []core.Parcel, carriesMarks bool) error {
 	if b.in == nil {
 		return nil
 	}
-	return b.in.admit(ctx, parcels)
+	return b.in.admit(ctx, parcels, carriesMarks)
 }
 
 // feeds leaves out the bridge's own subscriptions, which never see what it brings in.

@@ -66,6 +66,9 @@ func dispatcherName(args *core.Args, driver Driver) string {
 		return ""
 	}
 	name := driver.Name + " " + u.Host + strings.TrimSuffix(u.Path, "/")
+	if driver.Namespace != "" && args.Has(driver.Namespace) {
+		name += " " + args.String(driver.Namespace)
+	}
 	if driver.Topics != nil && args.Has("prefix") {
 		name += " " + args.String("prefix")
 	}
@@ -239,7 +242,15 @@ func (t *transport) remoteTopicOf(local string) string {
 	return remote
 }
 
-func (t *transport) admit(ctx context.Context, parcels []core.Parcel) error {
+func (t *transport) admit(ctx context.Context, arrived []core.Parcel, _ bool) error {
+	parcels := arrived[:0]
+	for _, p := range arrived {
+		if !isBridgeMark(p.Token) {
+			parcels = append(parcels, p)
+		} else if !t.isEcho(p.Event, true) {
+			parcels = append(parcels, core.Parcel{Event: p.Event}) // a bridge may send one event many times
+		}
+	}
 	return t.patiently(ctx, func() error {
 		err := t.receive(ctx, parcels...)
 		if stopped, ok := errors.AsType[*core.EventError](err); ok {

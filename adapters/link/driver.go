@@ -29,6 +29,8 @@ type Driver struct {
 	// passes. Given none, it returns the filter that everything passes. A broker that filters on content carries
 	// attributes, so its messages have an Event in place of Topic and Payload.
 	Filter func(constraints []core.Constraint) string
+	// CheckFilter, if set, reports what is wrong with such a filter when a user gives one as a bridge's remote.
+	CheckFilter func(filter string) error
 
 	// New checks the driver's parameters. It must not connect.
 	New func(args *core.Args, to Endpoint) (Dial, error)

@@ -113,10 +113,21 @@ func (c *crossings) enter(e *core.Event, by string, marked bool) bool {
 	return !known || earlier.cameBy == by || !marked && earlier.content != content
 }
 
+// isEcho reports, and counts, an event that may not come in.
+func (l *link) isEcho(e *core.Event, marked bool) bool {
+	if l.links.crossings.enter(e, l.name, marked) {
+		return false
+	}
+	l.counts.echoes.add(1)
+	return true
+}
+
 const (
 	bridgeMark  = "event "
 	longestMark = 512
 )
+
+func isBridgeMark(mark string) bool { return strings.HasPrefix(mark, bridgeMark) }
 
 func markOf(e *core.Event) string {
 	mark := bridgeMark + strconv.FormatInt(e.Time.UnixNano(), 10) + " " + url.PathEscape(e.ID)

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -53,7 +54,7 @@ func parseURL(args *core.Args, drivers []Driver) (*url.URL, Driver, error) {
 	if err == nil && u.Opaque != "" { // as in tcp:host:port
 		u, err = url.Parse(u.Scheme + "://" + u.Opaque)
 	}
-	if err != nil || u.Hostname() == "" {
+	if err != nil || !wellFormed(u) {
 		return nil, Driver{}, args.Errorf("url", "url must have the form %s, with any reserved character of a password written as %%XX", drivers[0].ExampleURL)
 	}
 	var known []string
@@ -70,6 +71,12 @@ func parseURL(args *core.Args, drivers []Driver) (*url.URL, Driver, error) {
 	}
 	slices.Sort(known)
 	return nil, Driver{}, args.Errorf("url", "the scheme of url must be one of %s, not %s", strings.Join(known, ", "), core.Quote(u.Scheme))
+}
+
+// wellFormed also refuses what a password with a bare / ? or # would become, since the rest of the URL is shown.
+func wellFormed(u *url.URL) bool {
+	_, portErr := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16)
+	return portErr == nil && u.Hostname() != "" && u.RawQuery == "" && u.Fragment == "" && !strings.Contains(u.EscapedPath(), "@")
 }
 
 func readEndpoint(s *core.Setup, drivers []Driver) (Endpoint, Driver, error) {

@@ -61,12 +61,16 @@ func (in *intake) open(ctx context.Context) error {
 }
 
 // admit publishes the events one by one, so that each stands or falls alone, and waits for their commits together.
-func (in *intake) admit(ctx context.Context, parcels []core.Parcel) error {
+func (in *intake) admit(ctx context.Context, parcels []core.Parcel, carriesMarks bool) error {
 	var receipts []core.Receipt
 	for _, p := range parcels {
 		err := in.patiently(ctx, func() error {
 			if selected, err := in.selects(ctx, p.Event); !selected {
 				return err
+			}
+			// Only now, or an event that this bridge passes over could not come in by another.
+			if marked := isBridgeMark(p.Token); (marked || !carriesMarks) && in.isEcho(p.Event, marked) {
+				return nil
 			}
 			receipt := in.publisher.Submit(ctx, p.Event)
 			if !receipt.Settled() {

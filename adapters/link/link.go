@@ -20,8 +20,9 @@ type role interface {
 	topicOf(remote string) (local string, ok bool)
 	// remoteTopicOf is the reverse, for an event that has come in.
 	remoteTopicOf(local string) string
-	// admit publishes what has arrived, and returns once all of it is safe or refused for good.
-	admit(ctx context.Context, parcels []core.Parcel) error
+	// admit publishes what has arrived, and returns once all of it is safe or refused for good. The tokens are
+	// the messages' marks, if the connection carries those.
+	admit(ctx context.Context, parcels []core.Parcel, carriesMarks bool) error
 	// feeds reports whether what arrives may be for a subscription.
 	feeds(s *core.Subscription) bool
 }
@@ -174,10 +175,14 @@ func (l *link) serve() (err error) {
 func (l *link) connect(ctx context.Context) (*connection, error) {
 	c := &connection{link: l, filters: map[string]bool{}, dialled: make(chan struct{})}
 	c.ctx, c.fail = context.WithCancelCause(l.ctx)
-	ctx, cancel := context.WithTimeout(ctx, l.endpoint.Timeout)
+	deadline := time.Now().Add(l.endpoint.Timeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	var err error
 	if c.conn, err = l.dial(ctx, c); err != nil {
+		if !time.Now().Before(deadline) {
+			err = l.silence() // clients report it in their own ways, such as by the socket that they closed
+		}
 		c.fail(err)
 		return nil, fmt.Errorf("cannot connect to %s: %w", l.endpoint.URL, err)
 	}
@@ -185,6 +190,10 @@ func (l *link) connect(ctx context.Context) (*connection, error) {
 	close(c.dialled)
 	l.setConnection(c)
 	return c, nil
+}
+
+func (l *link) silence() error {
+	return fmt.Errorf("the broker did not answer within the timeout of %s", l.endpoint.Timeout)
 }
 
 func (l *link) hangUp() {

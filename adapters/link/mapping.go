@@ -45,14 +45,18 @@ func localSegments(args *core.Args) ([]string, error) {
 // newMapping maps a remote filter, which the named parameter gave, to the root of our topics.
 func newMapping(t *Topics, filter string, args *core.Args, param string) (mapping, error) {
 	m := mapping{Topics: t, remote: strings.Split(filter, t.Separator)}
+	example := strings.Join([]string{"a", t.One, "b", t.Rest}, t.Separator)
 	for i, segment := range m.remote {
 		switch {
 		case segment == t.Rest && i < len(m.remote)-1:
 			return m, args.Errorf(param, "%s may only be the last segment of a filter", t.Rest)
 		case segment == t.One, segment == t.Rest:
 		case segment == "" && !t.EmptySegments, strings.ContainsFunc(segment, t.reserves):
-			return m, args.Errorf(param, "the broker has no such segment as %s: its filters look like %s", core.Quote(segment),
-				strings.Join([]string{"a", t.One, "b", t.Rest}, t.Separator))
+			return m, args.Errorf(param, "the broker has no such segment as %s: its filters look like %s", core.Quote(segment), example)
+		case len(m.remote) == 1 && t.Separator != "/" && strings.HasSuffix(segment, "/#"):
+			return m, args.Errorf(param, "the broker does not divide topics by slashes: its filters look like %s", example)
+		case i == 0 && segment == t.Shared && segment != "":
+			return m, args.Errorf(param, "a link cannot take a shared subscription")
 		case m.fixed == i:
 			m.fixed++
 		}

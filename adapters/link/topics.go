@@ -16,7 +16,8 @@ type Topics struct {
 	// Reserved are the characters, besides those above and control characters, that a segment cannot hold;
 	// ReservedFirst those with which a topic cannot begin.
 	Reserved, ReservedFirst string
-	EmptySegments           bool // a segment may be empty
+	Shared                  string // if set, the first segment of a filter whose messages are divided among subscribers
+	EmptySegments           bool   // a segment may be empty
 }
 
 // emptySegment stands for an empty segment where a broker can have none.

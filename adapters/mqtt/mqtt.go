@@ -24,7 +24,7 @@ var Driver = link.Driver{
 		core.Choice("qos", "0", "1").Default("1").Doc("For MQTT: 1 has each message acknowledged; with 0 any may be lost unnoticed."),
 	},
 	// Topics that begin with $ are the broker's own, and no filter that begins with a wildcard matches them.
-	Topics: &link.Topics{Separator: "/", One: "+", Rest: "#", ReservedFirst: "$", EmptySegments: true},
+	Topics: &link.Topics{Separator: "/", One: "+", Rest: "#", ReservedFirst: "$", Shared: "$share", EmptySegments: true},
 	New:    newDial,
 }
 

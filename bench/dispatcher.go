@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+
+	"github.com/espalier-pubsub/espalier"
+	"github.com/espalier-pubsub/espalier/adapters/nats"
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/plugins/notification/push"
+	"github.com/espalier-pubsub/espalier/plugins/subscription/filter"
+)
+
+// Both have one native publisher send JSON quotes through one nats-server. The peer's subscribers take them by
+// subject, each on a connection of its own, and do not read them. Ours share one embedded broker on the NATS
+// dispatcher, which reads each quote and tests it against their content filters and a thousand others.
+var (
+	natsDispatcher       = quotesWorkload("nats-dispatcher", fanoutSubscribers)
+	natsDispatcherSingle = quotesWorkload("nats-dispatcher-single", 1)
+)
+
+func quotesWorkload(name string, subscribers int) workload {
+	return workload{
+		name: name, peer: "NATS core", unit: "messages published a second",
+		prepare: func(ctx context.Context, lab *lab) (ours, theirs round, err error) {
+			address, err := lab.start(ctx, natsServer)
+			return quotesRound(address, subscribers, overDispatcher), quotesRound(address, subscribers, bySubject), err
+		},
+	}
+}
+
+const (
+	otherFilters = 1000
+	firstQuote   = 1_000_000_000 // so that all their numbers are as long
+	quoteStart   = `{"n":1000000000,"symbol":"ACME","price":101.5,"venue":"XNYS","note":"`
+	numberFrom   = len(`{"n":`)
+	numberTo     = len(`{"n":1000000000`)
+)
+
+// quoteReaders subscribes a number of readers, which tell the audience of each quote until ctx ends.
+type quoteReaders func(ctx context.Context, address string, count int, a *audience) error
+
+func bySubject(ctx context.Context, address string, count int, a *audience) error {
+	for i := range count {
+		receive := a.counter(i)
+		stop, err := natsBroker(address).subscribe(ctx, func(payload []byte) {
+			var number uint64
+			for _, digit := range payload[numberFrom:numberTo] {
+				number = 10*number + uint64(digit-'0')
+			}
+			receive(number-firstQuote, len(payload) == payloadSize)
+		}, a.fail)
+		if err != nil {
+			return err
+		}
+		context.AfterFunc(ctx, stop)
+	}
+	return nil
+}
+
+func overDispatcher(ctx context.Context, address string, count int, a *audience) error {
+	plan := core.Select(filter.Filter, push.Push).Configure(nats.Dispatcher, "url", "nats://"+address)
+	broker, err := core.Start(ctx, plan, core.Options{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = broker.Close(context.Background()) })
+	client := espalier.Attach(broker)
+	for i := range otherFilters {
+		if _, err := client.Subscribe(ctx, strings.Replace(quoteFilter, "ACME", fmt.Sprint("S", i), 1)); err != nil {
+			return err
+		}
+	}
+	for i := range count {
+		subscription, err := client.Subscribe(ctx, quoteFilter)
+		if err != nil {
+			return err
+		}
+		go readQuotes(ctx, subscription, a.counter(i), a.fail)
+	}
+	return nil
+}
+
+func readQuotes(ctx context.Context, s *espalier.Subscription, receive func(number uint64, whole bool), fail func(error)) {
+	for n, err := range s.All(ctx) {
+		if err != nil {
+			fail(err)
+		} else if n.Gap != 0 {
+			fail(fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason))
+		} else {
+			fields := n.Events[0].Fields
+			number, _ := fields[0].Value.Int()
+			note, _ := fields[len(fields)-1].Value.Text()
+			receive(uint64(number-firstQuote), len(note) == len(quoteNote))
+		}
+	}
+}
+
+var quoteNote = strings.Repeat("x", payloadSize-len(quoteStart)-len(`"}`))
+
+func quotesRound(address string, subscribers int, subscribe quoteReaders) round {
+	return func(ctx context.Context, scale float64) (float64, error) {
+		ctx, fail := context.WithCancelCause(ctx)
+		defer fail(nil)
+		a := &audience{total: uint64(fanoutMessages * scale), advanced: make(chan struct{}, 1), fail: fail}
+		for absent := subscribers; absent < len(a.received); absent++ {
+			a.received[absent].Store(a.total)
+		}
+		if err := subscribe(ctx, address, subscribers, a); err != nil {
+			return 0, err
+		}
+		send, stop, err := natsBroker(address).publisher(ctx)
+		if err != nil {
+			return 0, err
+		}
+		defer stop()
+		quote := []byte(quoteStart + quoteNote + `"}`)
+		return a.play(ctx, func(number uint64) error {
+			strconv.AppendUint(quote[:numberFrom], firstQuote+number, 10)
+			return send(quote)
+		})
+	}
+}
