@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier"
 	"github.com/espalier-pubsub/espalier/cmd/cli"
+	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	dt "github.com/espalier-pubsub/espalier/internal/durabletest"
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
@@ -66,6 +68,24 @@ func TestSubReadsANamedSubscriptionOrElseMakesTheQueue(t *testing.T) {
 	run(t, "pub", "--url", url, "--to", "fresh", "@id=direct")
 	run(t, "pub", "--url", url, "@id=public")
 	ct.Equal(t, idsIn(t, fresh.exits(0).out.String()+run(t, "sub", "--url", url, "--queue", "all", "--count", "1")), "direct public")
+}
+
+type noQueues struct{}
+
+func (noQueues) Authorize(_ core.Principal, what core.Access) error {
+	if strings.HasPrefix(what.Name, "queue/") {
+		return errors.New("queues are for others")
+	}
+	return nil
+}
+
+func TestSubReadsANamedSubscriptionThoughItMayHaveNoQueue(t *testing.T) {
+	guard := core.Service{Name: "guard", New: func(*core.Setup) (any, error) { return noQueues{}, nil }}
+	url := surroundings{extra: []core.Component{guard}}.start(t, "serve", "--listen", "127.0.0.1:0").url()
+	registerAll(t, url, "all")
+	run(t, "pub", "--url", url, "@id=1")
+	ct.Equal(t, idsIn(t, run(t, "sub", "--url", url, "--queue", "all", "--count", "1")), "1")
+	wantIn(t, start(t, "sub", "--url", url, "--queue", "other").exits(1).err.String(), "queues are for others")
 }
 
 func TestAConfigurationThatSelectsPullGetsTheDataDirectory(t *testing.T) {

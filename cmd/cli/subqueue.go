@@ -65,7 +65,7 @@ func feeding(queue, file string, document []byte) ([]byte, error) {
 // consumeQueue reads the queue of that name, or else the named subscription, or else makes the queue.
 func consumeQueue(ctx context.Context, client *espalier.Client, name string) (*espalier.Consumer, error) {
 	consumer, missing := client.Queue(name).Consume(ctx)
-	if core.CodeOf(missing) != core.CodeNotFound {
+	if code := core.CodeOf(missing); code != core.CodeNotFound && code != core.CodeDenied { // a refusal does not say that there is one
 		return consumer, missing
 	}
 	if consumer, err := client.Named(name).Consume(ctx); core.CodeOf(err) != core.CodeNotFound {

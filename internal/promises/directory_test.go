@@ -111,7 +111,7 @@ func TestEveryEarlierVersionsDirectoryOpensWhole(t *testing.T) {
 
 func TestATimerThatCameDueWhileTheServiceWasDownFiresAsUnobserved(t *testing.T) {
 	s := serve(t, t.TempDir())
-	s.pull("a", `<then within="1s">`+isA+`<not>`+isZ+`</not></then>`, "")
+	s.pull("a", `<then within="3s">`+isA+`<not>`+isZ+`</not></then>`, "")
 	s.do("POST", "/v1/events", `{"@id":"a1","k":"a"}`)
 	s.crash()
 	lines := s.fetch("subscriptions/a", "wait=1m")
