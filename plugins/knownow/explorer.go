@@ -74,7 +74,7 @@ func (s *Server) explore(r *panel.Request) ([]panel.Section, error) {
 		head.Items = append(head.Items, panel.Figure{Label: "Parent", Value: topicLink(parent, parent)})
 	}
 	if len(t.Properties) > 0 {
-		head.Items = append(head.Items, panel.Figure{Label: "Properties", Value: headerLines(t.Properties)})
+		head.Items = append(head.Items, panel.Figure{Label: "Properties", Value: headerList(t.Properties)})
 	}
 	if t.Events > 0 {
 		head.Buttons = []panel.Button{{Action: "clear", Values: panel.Values{"topic": name}}}
@@ -98,14 +98,14 @@ func kindOf(t router.Summary) panel.Badge {
 	return kind
 }
 
-func headerLines(headers wire.Form, without ...string) panel.Code {
-	var lines []string
+func headerList(headers wire.Form, without ...string) panel.Code {
+	var pairs []string
 	for _, h := range headers {
 		if !slices.Contains(without, h.Name) {
-			lines = append(lines, h.Name+": "+h.Value)
+			pairs = append(pairs, h.Name+": "+h.Value)
 		}
 	}
-	return panel.Code(strings.Join(lines, "\n"))
+	return panel.Code(strings.Join(pairs, " · "))
 }
 
 func shortfall(shown, total int) string {
@@ -144,7 +144,7 @@ func eventTable(t router.Inspection) panel.Table {
 		table.Rows = append(table.Rows, []panel.Cell{
 			panel.Code(id),
 			func() panel.Cell { return wire.FormOf(kept.Event, nil).Get(wire.Payload) },
-			func() panel.Cell { return headerLines(wire.FormOf(kept.Event, nil), wire.ID, wire.Payload) },
+			func() panel.Cell { return headerList(wire.FormOf(kept.Event, nil), wire.ID, wire.Payload) },
 			expires, panel.Button{Action: "delete-event", Values: panel.Values{"topic": t.Name, "id": id}},
 		})
 	}
@@ -159,7 +159,7 @@ func routeTable(t router.Inspection) panel.Table {
 		if !t.Journal { // whose one route is its tunnel
 			remove = panel.Button{Action: "delete-route", Values: panel.Values{"topic": t.Name, "id": route.Get(wire.ID)}}
 		}
-		table.Rows = append(table.Rows, []panel.Cell{panel.Code(route.Get(wire.ID)), route.Get(wire.Payload), headerLines(route, wire.ID, wire.Payload), remove})
+		table.Rows = append(table.Rows, []panel.Cell{panel.Code(route.Get(wire.ID)), route.Get(wire.Payload), headerList(route, wire.ID, wire.Payload), remove})
 	}
 	return table
 }

@@ -1,6 +1,8 @@
 package microserver_test
 
 import (
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -40,6 +42,7 @@ func newNetwork(t *testing.T, r *kntest.Router) *network {
 	n := &network{}
 	n.router.Store(r)
 	proxy := &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }}
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.Rewrite = func(p *httputil.ProxyRequest) {
 		target, err := url.Parse(siteOf(n.router.Load()))
 		ct.Must(t, err)

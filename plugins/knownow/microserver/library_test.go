@@ -76,7 +76,7 @@ func TestCommandsAndTheirStatuses(t *testing.T) {
 	routes := r.Metric("knownow_routes")
 	r.Notify("/stray", "x")
 	r.Await("knownow_routes", routes-1)
-	b.ExpectComplaint("")
+	b.ExpectComplaint("clumsy")
 	b.Eval(`(got = [], kn.subscribe('/u', e => { keep(e); throw new Error('clumsy'); }, {do_max_n: 2}))`)
 	b.Is(`[got, kn.lastError?.message.includes('clumsy')]`, "a&b,c,true")
 
@@ -120,6 +120,13 @@ func TestABrokenNetworkLosesNothingSilently(t *testing.T) {
 	r.Notify("/t", "after")
 	b.Is(`[got, gaps.length, stops]`, "swallowed,unanswered,meanwhile,after,0,1")
 
+	// A tunnel that falls silent is given up.
+	b.Eval(`(got = [], kn_keepAlive = 0.01, kn_onTunnelStop = () => { kn_keepAlive = 30; stops++; })`)
+	r.Notify("/t", "last word")
+	b.Is("stops", "2")
+	r.Notify("/t", "again")
+	b.Is(`[got, gaps.length]`, "last word,again,0")
+
 	for i, lose := range []func(){
 		func() { r.Clock.Advance(2 * time.Minute); r.Await("knownow_routes", 0) }, // the journal goes stale
 		func() { r = startWithPages(t, ""); n.router.Store(r) },                   // the router starts afresh
@@ -149,4 +156,13 @@ func TestOnlyAnAllowedOriginMayUseTheRouter(t *testing.T) {
 	b := browsertest.Open(t, allowed.URL)
 	ct.Equal(t, b.Eval(load), "loaded")
 	ct.Equal(t, b.Eval(`new Promise(resolve => { kn.subscribe('/t', e => resolve(e.kn_payload)); kn.publish('/t', 'across'); })`), "across")
+}
+
+func TestAskingWhetherARouteIsThereLeavesItsSubscriptionAlone(t *testing.T) {
+	r := kntest.Start(t, kntest.Options{})
+	r.Subscribe("/t", "kn_id", "mine")
+	before := r.Broker().Subscriptions()[0]
+	r.OK("update_route", "kn_from", "/t", "kn_id", "mine")
+	ct.Equal(t, r.Broker().Subscriptions()[0], before)
+	r.Expect(http.StatusNotFound, "no route", "update_route", "kn_from", "/t", "kn_id", "other")
 }

@@ -26,9 +26,8 @@ func TestTheFourUtilities(t *testing.T) {
 	b.Click("nav a", "KN Ping")
 	b.Fill("#ping-count", "12")
 	b.Click("main button", "Run")
-	b.Await(browsertest.Each("main dd", "parseFloat(e.textContent) > 0 && e.textContent.replace(/.* ms|^\\d+,.*/, 'some')"), "figures", func(figures string) bool {
-		return len(figures) > 23 && figures[:23] == "12|some|some|some|some|"
-	})
+	b.Is(browsertest.Each("main dd", "parseFloat(e.textContent) > 0"), "true|true|true|true|true|true")
+	ct.Equal(t, b.Eval(browsertest.Query("main dd")+".textContent"), "12")
 	b.Photograph("kn-ping")
 	for _, leftover := range []string{"knownow_routes", "knownow_events", "knownow_tunnels"} {
 		r.Await(leftover, 0)

@@ -74,12 +74,8 @@ async function* exchange(form, options, onBytes) {
     ...options, method: 'POST', credentials: 'include', cache: 'no-store',
     headers: {'Content-Type': 'application/x-www-form-urlencoded'}, body: `kn_response_format=simple&${form}`,
   });
-  const line = `${response.status} ${response.statusText}`;
-  if ([502, 503, 504].includes(response.status)) throw new Error(`${line}: ${(await response.text()).slice(0, 500)}`);
-  if (!response.body || !response.headers.get('Content-Type')?.startsWith('text/plain')) { // from the listener, or a proxy
-    const text = await response.text();
-    if (response.ok && text) throw new RangeError(`${routerURL} is not a router: it answers in ${response.headers.get('Content-Type')}`);
-    yield localStatus(line, refusalIn(text));
+  if (!response.ok || !response.body) {
+    yield* await statusesOfShortReply(response);
     return;
   }
   const frames = new FrameReader();
@@ -93,6 +89,19 @@ async function* exchange(form, options, onBytes) {
     }
   }
   if (count === 0) throw new Error('the reply ended before its status');
+}
+
+/**
+ * @param {Response} response a refusal, which may be the listener's or a proxy's and not the router's; or an empty one
+ * @returns {Promise<KnEvent[]>}
+ */
+async function statusesOfShortReply(response) {
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  const [line, text] = [`${response.status} ${response.statusText}`, utf8.decode(bytes)];
+  const statuses = /^\d+\n/.test(text) ? [...new FrameReader().read(bytes)] : [];
+  if (statuses.length > 0) return statuses;
+  if ([502, 503, 504].includes(response.status)) throw new Error(`${line}: ${refusalIn(text)}`);
+  return [localStatus(line, refusalIn(text))];
 }
 
 /** @param {string} body */

@@ -125,8 +125,8 @@ function forgetRoute(request) {
 /** A restart of the router or a long absence ends routes. An update that changes nothing finds out which. */
 function restoreRoutes() {
   for (const [uri, subscription] of subscriptions) {
-    const {request, handler, made} = subscription;
-    if (!made || !leadsHere(request)) continue;
+    const {request, handler} = subscription;
+    if (!leadsHere(request)) continue;
     enqueue({do_method: 'update_route', kn_from: request.kn_from, kn_id: request.kn_id}, found => {
       if (succeeded(found) || subscriptions.get(uri) !== subscription) return;
       if (!found.status.startsWith('404')) {

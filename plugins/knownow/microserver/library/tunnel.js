@@ -92,7 +92,7 @@ class Tunnel {
     let watchdog = 0;
     const expectBytes = () => {
       clearTimeout(watchdog);
-      watchdog = setTimeout(() => connection.abort(), Math.min(2000 * globals.kn_keepAlive + 5000, 2 ** 31 - 1));
+      watchdog = setTimeout(() => connection.abort(), Math.min(2500 * globals.kn_keepAlive, 2 ** 31 - 1));
     };
     let answered = false;
     try {

@@ -1,5 +1,4 @@
-// Package chat_test runs the chat page, which has no Go of its own.
-package chat_test
+package microserver_test
 
 import (
 	"log/slog"
@@ -14,11 +13,8 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
-func TestMain(m *testing.M) { browsertest.Main(m) }
-
 func TestTwoPeopleChatAndTheirTextStaysText(t *testing.T) {
-	const markup = `<img src=x onerror="window.injected=1">`
-	site := serve(t)
+	site := serveChat(t)
 	say := func(b browsertest.Tab, name, text string) {
 		b.Fill("[name=displayname]", name)
 		b.Fill("[name=kn_payload]", text)
@@ -43,14 +39,15 @@ func TestTwoPeopleChatAndTheirTextStaysText(t *testing.T) {
 	elsewhere.Sees(".notice", "Cannot listen")
 }
 
-// serve runs config.xml with what the command would add: a listener, and a folder for the store.
-func serve(t *testing.T) (url string) {
-	text, err := os.ReadFile("config.xml")
+// serveChat runs the example's configuration with what the command would add: a listener, and a folder for the store.
+func serveChat(t *testing.T) (url string) {
+	const file = "../../../examples/chat/config.xml"
+	text, err := os.ReadFile(file)
 	ct.Must(t, err)
 	known, err := standard.Registry()
 	ct.Must(t, err)
 	added := `<listen address="127.0.0.1:0"/><services><service use="store" dir="` + t.TempDir() + `"/>`
-	running, err := config.Start(t.Context(), "config.xml", []byte(strings.Replace(string(text), "<services>", added, 1)), known, config.Options{Logger: slog.New(slog.DiscardHandler)})
+	running, err := config.Start(t.Context(), file, []byte(strings.Replace(string(text), "<services>", added, 1)), known, config.Options{Logger: slog.New(slog.DiscardHandler)})
 	ct.Must(t, err)
 	return servetest.Of(t, running.Broker()).URL
 }
