@@ -8,7 +8,7 @@ import (
 )
 
 // drivers are the protocols of other brokers. Each is a dispatcher, and a scheme of the bridge.
-var drivers = []link.Driver{mqtt.Driver, nats.Driver, amqp.Driver}
+var drivers = append([]link.Driver{mqtt.Driver, nats.Driver, amqp.Driver}, originalDrivers...)
 
 var brokers = func() (g group) {
 	for _, d := range drivers {
