@@ -5,6 +5,8 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     revive:
       rules:
         - name: exported

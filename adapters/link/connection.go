@@ -128,9 +128,7 @@ func (c *connection) Fail(err error) {
 // Missed implements [Host]. Subscribers get no count, since it is not known which messages they would have selected.
 func (c *connection) Missed(count int64, reason string) {
 	l := c.link
-	if count > 0 {
-		l.counts.missed.add(int(count))
-	}
+	l.counts.missed.add(int(max(count, 1)))
 	l.complain("messages from the other broker were missed", errors.New(reason))
 	reason = fmt.Sprintf("the %s %s missed messages: %s", l.kind, core.Quote(l.name), reason)
 	l.update(func(tx *core.Tx) { tx.BeginOutage(reason, l.role.feeds).End(tx) })

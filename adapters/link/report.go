@@ -31,7 +31,7 @@ func (l *link) declareMetrics(s *core.Setup) {
 	c.echoes.metric = s.Counter("link_echoes_total", "Of those, the ones that had been here before.")
 	c.skipped.metric = s.Counter("link_skipped_total", "Of those, retained replays and what a bridge's subscription did not select.")
 	c.refused.metric = s.Counter("link_refused_total", "Of those, the ones that a limit, the authorizer or an input filter refused.")
-	c.missed.metric = s.Counter("link_missed_total", "Messages that are known to have been dropped on the way in.")
+	c.missed.metric = s.Counter("link_missed_total", "Messages that overflowed on the way in; a loss of unknown size counts as one.")
 	c.sent.metric = s.Counter("link_sent_total", "Messages that the other broker confirmed.")
 	c.unsent.metric = s.Counter("link_unsent_total", "Events that the other broker refused, or that a bridge's mailbox dropped.")
 	s.Gauge("link_filters", "Filters that the other broker was last given.", func() float64 { return float64(c.filters.Load()) })

@@ -99,6 +99,7 @@ func TestAnOverflowGivesAGapNotice(t *testing.T) {
 		ct.Must(t, nc.Publish("t", fmt.Append(nil, i)))
 	}
 	ct.Says(t, linktest.Next(t, s).Reason, "more than 65536 messages")
+	ct.Equal(t, n.Metric("link_missed_total") > 0, true)
 	close(release)
 	linktest.Expect(t, s, "first")
 }
@@ -118,4 +119,11 @@ func (h *holdFirst) Enter(ctx context.Context, _ *core.Session, _ []*core.Event)
 		}
 	}
 	return nil
+}
+
+func TestTheServerTakesTheLongestSubjectThatIsSent(t *testing.T) {
+	f, topic := farOf(brokertest.NATS(t)), "/"+strings.Repeat("x", 4000)
+	s := f.Start(t, f.Dispatcher()).Subscribe(`<topic>` + topic + `</topic>`)
+	f.Start(t, f.Dispatcher()).Publish(`{"@id":"long","@topic":"` + topic + `"}`)
+	linktest.Expect(t, s, "long")
 }

@@ -31,7 +31,7 @@ allow_anonymous true
 func Mosquitto(t testing.TB, settings string) *Server {
 	t.Helper()
 	program, dir := installed(t, "mosquitto", "mosquitto", "/usr/sbin/mosquitto"), t.TempDir()
-	s, err := newServer(dir)
+	s, err := newServer(t, dir)
 	if err == nil {
 		text := fmt.Appendf(nil, mosquittoConfiguration, portOf(s.TLSAddress), portOf(s.Address), settings)
 		err = errors.Join(os.WriteFile(filepath.Join(dir, "mosquitto.conf"), text, 0o600),

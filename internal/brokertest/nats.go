@@ -12,7 +12,7 @@ import (
 // so another serves the TLS address.
 func NATS(t testing.TB, adjust ...func(*server.Options)) *Server {
 	t.Helper()
-	s, err := newServer(t.TempDir())
+	s, err := newServer(t, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -53,7 +53,7 @@ func RabbitMQ(t testing.TB) *Server {
 	// Debian's command on the path is a wrapper that becomes the system's user.
 	program := installed(t, "rabbitmq-server", "/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server")
 	mapper, dir := installed(t, "rabbitmq-server", "epmd"), t.TempDir()
-	s, serverErr := newServer(dir)
+	s, serverErr := newServer(t, dir)
 	ports, portsErr := freePorts(2)
 	if err := errors.Join(serverErr, portsErr); err != nil {
 		t.Fatal(err)

@@ -54,9 +54,9 @@ func (s *Server) runFor(t testing.TB) *Server {
 	return s
 }
 
-func newServer(dir string) (*Server, error) {
+func newServer(t testing.TB, dir string) (*Server, error) {
 	ports, portsErr := freePorts(2)
-	certificates, err := makeCertificates(dir)
+	certificates, err := writeCertificates(t, dir)
 	if err = errors.Join(portsErr, err); err != nil {
 		return nil, err
 	}

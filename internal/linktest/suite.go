@@ -151,8 +151,11 @@ func (f Far) restart(t *testing.T) {
 	for _, n := range []*Node{sender, bridged, dispatched} {
 		n.AwaitMetric("link_up", 0)
 	}
-	confirmed := sender.Metric("link_sent_total")
-	sender.AwaitMetric("link_waiting", count-confirmed)
+	var confirmed int
+	sender.Await("all that is unconfirmed to wait", func() bool {
+		confirmed = sender.Metric("link_sent_total")
+		return confirmed+sender.Metric("link_waiting") == count
+	})
 	ct.Refused(t, dispatched.TryPublish(`{"@id":"refused"}`), core.CodeUnavailable, "is down")
 	late := bridged.Subscribe(`<filter/>`)
 
