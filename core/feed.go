@@ -15,7 +15,7 @@ func (s *Subscription) Offer(tx *Tx, e *Event) {
 }
 
 // Publish is [Session.Publish] for one event inside a function given to [Broker.Update] or [Tx.Then], so that
-// the event can depend on what that has read. Unlike [Tx.Inject], it reports a refusal.
+// the event can depend on what that has read. Unlike [Tx.Inject], it reports a refusal. It passes no [Gate].
 func (tx *Tx) Publish(who Principal, e *Event) error {
 	en := tx.engine
 	e, err := claim(e, &Origin{Principal: who, Node: en.node}, &en.gen.limits)

@@ -1,6 +1,7 @@
 package knownow_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -148,4 +149,19 @@ func TestTheStatisticsRenewThemselves(t *testing.T) {
 	r.Notify("/a", "2")
 	r.Clock.Advance(10 * time.Second)
 	says(t, u.Next().Get("kn_payload"), "published 2\n", "tunnels 1\n")
+}
+
+type shutGate struct{}
+
+func (shutGate) Enter(context.Context, *core.Session, []*core.Event) error {
+	return core.Errorf(core.CodeUnavailable, "paused")
+}
+
+func TestAGateHoldsUpdatesToo(t *testing.T) {
+	r := start(t, "", core.Service{Name: "gate", New: func(*core.Setup) (any, error) { return shutGate{}, nil }})
+	r.Notify("/a", "1", "kn_id", "x")
+	must(t, r.Reconfigure(t.Context(), kntest.Document(`<services><service use="gate"/></services>`)))
+	for _, method := range []string{"notify", "update_notify"} {
+		r.Expect(503, "paused", method, "kn_to", "/a", "kn_id", "x", "kn_payload", "2")
+	}
 }

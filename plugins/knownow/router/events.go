@@ -101,6 +101,11 @@ func (r *Router) UpdateEvent(ctx context.Context, session *core.Session, name st
 	if _, err := wire.Expiry(changes.Get(wire.Expires), 0, 0); err != nil {
 		return err
 	}
+	for _, gate := range core.FindAll[core.Gate](r.broker) { // a transaction cannot wait at them
+		if err := gate.Enter(ctx, session, []*core.Event{wire.Event(name, changes)}); err != nil {
+			return err
+		}
+	}
 	return r.withEvent(ctx, session, name, changes.Get(wire.ID), func(tx *core.Tx, known *entry) error {
 		return tx.Publish(session.Client().Principal, wire.Amend(known.event, name, changes))
 	})
