@@ -17,5 +17,8 @@ linters:
         - name: error-return
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: (internal/kntest/|plugins/knownow/.*_test\.go) # kntest closes each reply when the test ends
+        linters: [bodyclose]
 formatters:
   enable: [gofmt]

@@ -132,7 +132,7 @@ func (r *Router) send(method string, params []string) *http.Response {
 // Call runs a command, and returns the HTTP status and the status events in the reply.
 func (r *Router) Call(method string, params ...string) (code int, events []wire.Form) {
 	r.t.Helper()
-	response := r.send(method, params) //nolint:bodyclose // Do closes it
+	response := r.send(method, params)
 	body := r.Read(response)
 	for rest := []byte(body); len(rest) > 0; {
 		var event wire.Form
@@ -188,7 +188,7 @@ type Tunnel struct {
 // Tunnel opens one on a journal, and reads its status event.
 func (r *Router) Tunnel(journal string, params ...string) *Tunnel {
 	r.t.Helper()
-	u := &Tunnel{Journal: journal, Response: r.send("route", append([]string{wire.From, journal}, params...)), router: r} //nolint:bodyclose // Do closes it
+	u := &Tunnel{Journal: journal, Response: r.send("route", append([]string{wire.From, journal}, params...)), router: r}
 	if first := u.Next(); first.Get(wire.Status) != "200 OK" {
 		r.t.Fatalf("the tunnel began with %q", first)
 	}

@@ -73,7 +73,7 @@ func TestNoWayInByACommand(t *testing.T) {
 		bob.Expect(403, "not allowed", command[0], command[1:]...)
 		r.Expect(401, "not allowed", command[0], command[1:]...)
 	}
-	says(t, r.Do("POST", "/secret", "kn_payload=x").Header.Get("WWW-Authenticate"), "Basic") //nolint:bodyclose // Do closes it
+	says(t, r.Do("POST", "/secret", "kn_payload=x").Header.Get("WWW-Authenticate"), "Basic")
 	_, events := bob.Call("batch", "kn_batch", "kn_to=/secret", "kn_batch", "do_method=route;kn_from=/secret;kn_to="+u.Journal)
 	equal(t, values(events, "status"), "200 OK 403 Forbidden 403 Forbidden")
 	ada.Retains("/secret", "plan")
