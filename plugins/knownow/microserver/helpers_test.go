@@ -24,9 +24,9 @@ const markup = `<img src=x onerror="window.injected=1">`
 func siteOf(r *kntest.Router) string { return strings.TrimSuffix(r.URL, "/kn") }
 
 // startWithPages runs a router that serves testdata/pages.
-func startWithPages(t *testing.T, more string) *kntest.Router {
+func startWithPages(t *testing.T) *kntest.Router {
 	t.Helper()
-	return kntest.Start(t, kntest.Options{Folder: "testdata", Body: `<services><service use="knownow" staticFiles="pages"/></services>` + more})
+	return kntest.Start(t, kntest.Options{Folder: "testdata", Body: `<services><service use="knownow" staticFiles="pages"/></services>`})
 }
 
 // network stands between the browser and a router, and fails on demand.

@@ -14,7 +14,7 @@ import (
 )
 
 func TestHelpers(t *testing.T) {
-	r := startWithPages(t, "")
+	r := startWithPages(t)
 	b := browsertest.Open(t, siteOf(r)+"/?/a/b;color=red&color=gr%C3%BCn+x=y;kn_debug;kn_options=single;kn_lang=de;kn_userid=Zo%C3%AB%2F1;kn_server=/elsewhere")
 	for _, c := range [][2]string{
 		{`[kn_argv.kn_topic, kn_argv.color, kn_argv.kn_debug === true, kn.userid]`, "/a/b,grün x=y,true,Zoë/1"},
@@ -43,7 +43,7 @@ func TestHelpers(t *testing.T) {
 }
 
 func TestCommandsAndTheirStatuses(t *testing.T) {
-	r := startWithPages(t, "")
+	r := startWithPages(t)
 	b := browsertest.Open(t, siteOf(r))
 
 	ct.Equal(t, b.Eval(`(async () => {
@@ -84,7 +84,7 @@ func TestCommandsAndTheirStatuses(t *testing.T) {
 }
 
 func TestRandomTextComesBackUnchangedAndInOrder(t *testing.T) {
-	b := browsertest.Open(t, newNetwork(t, startWithPages(t, "")).URL)
+	b := browsertest.Open(t, newNetwork(t, startWithPages(t)).URL)
 	b.Eval(`(() => {
 		let seed = 1;
 		const below = n => (seed = seed * 48271 % 2147483647) % n;
@@ -101,7 +101,7 @@ func TestRandomTextComesBackUnchangedAndInOrder(t *testing.T) {
 }
 
 func TestABrokenNetworkLosesNothingSilently(t *testing.T) {
-	r := startWithPages(t, "")
+	r := startWithPages(t)
 	n := newNetwork(t, r)
 	b := browsertest.Open(t, n.URL)
 	ct.Equal(t, b.Eval(`codeOf('subscribe', '/t', keep, {do_max_n: 5})`), "200")
@@ -129,7 +129,7 @@ func TestABrokenNetworkLosesNothingSilently(t *testing.T) {
 
 	for i, lose := range []func(){
 		func() { r.Clock.Advance(2 * time.Minute); r.Await("knownow_routes", 0) }, // the journal goes stale
-		func() { r = startWithPages(t, ""); n.router.Store(r) },                   // the router starts afresh
+		func() { r = startWithPages(t); n.router.Store(r) },                       // the router starts afresh
 	} {
 		n.cut()
 		r.Await("knownow_tunnels", 0)

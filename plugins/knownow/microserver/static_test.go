@@ -1,9 +1,11 @@
 package microserver_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -24,19 +26,22 @@ func TestStaticPagesComeOnlyFromTheFolder(t *testing.T) {
 		ct.Must(t, os.Symlink(target, filepath.Join(folder, "www", link)))
 	}
 	r := kntest.Start(t, kntest.Options{Folder: folder, Body: `<services><service use="knownow" staticFiles="www"/></services>`})
-	site := *r
-	site.URL = siteOf(r)
+	get := func(path string) (reply string) {
+		response, err := http.Get(siteOf(r) + path)
+		ct.Must(t, err)
+		defer func() { _ = response.Body.Close() }()
+		return fmt.Sprintln(response.StatusCode, response.Request.URL.RequestURI(), response.Header.Get("Content-Type"), "body="+r.Read(response))
+	}
 
 	for path, want := range map[string]string{"/": "home", "/an%20app": "app", "/an%20app/?x=1": "app", "/in.css": "style"} {
-		ct.Equal(t, site.Read(site.Do(http.MethodGet, path, "")), want)
+		ct.Says(t, get(path), "200 ", "body="+want+"\n")
 	}
-	ct.Equal(t, site.Do(http.MethodGet, "/an%20app?x=1", "").Request.URL.RequestURI(), "/an%20app/?x=1")
-	ct.Says(t, site.Do(http.MethodGet, "/bare/a.css", "").Header.Get("Content-Type"), "text/css")
+	ct.Says(t, get("/an%20app?x=1"), "200 /an%20app/?x=1 text/html")
+	ct.Says(t, get("/bare/a.css"), "text/css")
 	for _, path := range []string{"/../secret", "/%2e%2e/secret", "/..%2fsecret", "/..%5csecret", "/out", "/up/secret", "/absolute", "/.git/config", "/bare/", "/a%00"} {
-		response := site.Do(http.MethodGet, path, "")
-		ct.Says(t, response.Status+site.Read(response), "404", "no static page")
+		ct.Says(t, get(path), "404 ", "no static page")
 	}
-	if site.Read(site.Do(http.MethodGet, "/healthz", "")) == "hush" {
+	if strings.Contains(get("/healthz"), "hush") {
 		t.Error("a page took the place of a route")
 	}
 	err := r.Broker().Reconfigurer().Reconfigure(t.Context(), kntest.Document(`<services><service use="knownow" staticFiles="secret"/></services>`))
