@@ -40,7 +40,7 @@ var counterparts = map[string]counterpart{
 
 	"server.plugin.protocol.tuplespace.RemoteTupleSpacePluginImplementation":   {"protocol", "tuplespace"},
 	"server.plugin.protocol.polling.PollProtocolPlugin":                        {"protocol", "poll"},
-	"server.plugin.protocol.mobility.MobilityProtocolPlugin":                   {"protocol", "mobility"},
+	"server.plugin.protocol.mobility.MobilityProtocolPlugin":                   {"protocol", "moveOut"},
 	"server.plugin.protocol.peerpublish.PeerPublishPlugin":                     {"protocol", "peers"},
 	"server.plugin.protocol.peerpublish.RemotePeerPublishPluginImplementation": {"protocol", "peers"},
 

@@ -5,11 +5,13 @@ import (
 	"html"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/adapters/link"
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 )
@@ -235,4 +237,25 @@ func (f Far) flatRefusals(t *testing.T, native FlatNative) {
 	Expect(t, s, "good")
 	ct.Equal(t, n.Metric("link_refused_total"), 3)
 	ct.Says(t, n.Log.String(), "espalier.time must be a time")
+}
+
+// Captured returns what follows each name and a tab in the package's testdata/captured.tsv.
+func Captured(t testing.TB) map[string]string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/captured.tsv")
+	ct.Must(t, err)
+	packets := map[string]string{}
+	for line := range strings.Lines(string(data)) {
+		if name, packet, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok {
+			packets[name] = packet
+		}
+	}
+	return packets
+}
+
+// CapturedMessage is the message of ours that went through the real brokers when their bytes were captured.
+func CapturedMessage(t testing.TB) link.Message {
+	t.Helper()
+	const event = `{"@id":"e1","@time":"2026-01-05T09:30:00Z","@topic":"/quotes","symbol":"ACME","price":101.5,"open":true,"sizes":[1,2],"ratio":1.2345678901234567e-5,"@body":"hello"}`
+	return link.Message{Event: ct.Events(t, event)[0], Mark: "un66ujvykr2k/1"}
 }
