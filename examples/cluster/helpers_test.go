@@ -153,10 +153,10 @@ func (e *example) dial(first int) *espalier.Client {
 	return client
 }
 
-func (e *example) post(node, path, form string) string {
+func (e *example) askRouter(node, form string) string {
 	e.t.Helper()
 	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Post(e.url(node)+path, "application/x-www-form-urlencoded", strings.NewReader(form))
+	response, err := client.Post(e.url(node)+"/kn", "application/x-www-form-urlencoded", strings.NewReader(form))
 	ct.Must(e.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -38,8 +38,8 @@ func TestTheClusterOutlivesAnyOneProcess(t *testing.T) {
 	ct.Must(t, err)
 	_, err = client.Publish(ctx, ct.Events(t, `{"@id":"early","first":1}`)...)
 	ct.Must(t, err)
-	e.post(nodes[0], "/kn", "do_method=route&kn_from=/prices&kn_to=/all")
-	e.post(nodes[1], "/kn", "do_method=notify&kn_to=/prices&kn_payload=before")
+	e.askRouter(nodes[0], "do_method=route&kn_from=/prices&kn_to=/all")
+	e.askRouter(nodes[1], "do_method=notify&kn_to=/prices&kn_payload=before")
 
 	resumes := func(what string, fault func()) {
 		t.Helper()
@@ -77,7 +77,7 @@ func TestTheClusterOutlivesAnyOneProcess(t *testing.T) {
 	ct.Must(t, err)
 	ct.Equal(t, fmt.Sprint(core.Match{Events: matched[0].Events}.IDs()), "[early late]")
 
-	e.post(nodes[2], "/kn", "do_method=notify&kn_to=/prices&kn_payload=after")
+	e.askRouter(nodes[2], "do_method=notify&kn_to=/prices&kn_payload=after")
 	for _, node := range nodes {
 		replays(e, node, "/all", "before", "after")
 	}
@@ -94,7 +94,7 @@ func replays(e *example, node, topic string, payloads ...string) {
 	tunnel, err := http.DefaultClient.Do(request)
 	ct.Must(e.t, err)
 	defer tunnel.Body.Close()
-	e.post(node, "/kn", "do_method=route&do_max_age=infinity&kn_from="+topic+"&kn_to="+journal)
+	e.askRouter(node, "do_method=route&do_max_age=infinity&kn_from="+topic+"&kn_to="+journal)
 	for lines := bufio.NewScanner(tunnel.Body); len(payloads) > 0; {
 		if !lines.Scan() {
 			e.t.Fatalf("%s did not replay %q: %v", node, payloads, lines.Err())
