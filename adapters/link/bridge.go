@@ -104,6 +104,7 @@ func newBridge(s *core.Setup, drivers []Driver) (*bridge, error) {
 		}
 	}
 	s.OnForce(b.open)
+	s.Go(b.run)
 	return b, nil
 }
 
@@ -167,16 +168,20 @@ func (b *bridge) open(ctx context.Context) error {
 	if b.out != nil {
 		err = errors.Join(err, b.out.open(ctx))
 	}
-	if err != nil {
-		b.supplant()
+	if b.supplant(); err != nil {
 		b.setState(false, err)
-		return err
+	}
+	return err
+}
+
+func (b *bridge) run(context.Context) {
+	if b.status().fault != nil {
+		return // it could not subscribe
 	}
 	if b.start(); b.out != nil {
 		b.running.Go(b.out.forward)
 		b.running.Go(b.out.keepSubscribed)
 	}
-	return nil
 }
 
 // pattern returns the local topics that the bridge carries.

@@ -130,6 +130,5 @@ func (c *connection) Missed(count int64, reason string) {
 	l := c.link
 	l.counts.missed.add(int(max(count, 1)))
 	l.complain("messages from the other broker were missed", errors.New(reason))
-	reason = fmt.Sprintf("the %s %s missed messages: %s", l.kind, core.Quote(l.name), reason)
-	l.update(func(tx *core.Tx) { tx.BeginOutage(reason, l.role.feeds).End(tx) })
+	l.reportLoss("dropped messages ("+reason+")", l.role.feeds)
 }

@@ -98,7 +98,8 @@ func newTransport(s *core.Setup, driver Driver) (*transport, error) {
 		_, err := t.connect(ctx)
 		return err
 	})
-	s.OnForce(func(context.Context) error { t.start(); return nil })
+	s.OnForce(func(context.Context) error { t.supplant(); return nil })
+	s.Go(func(context.Context) { t.start() })
 	return t, nil
 }
 

@@ -112,3 +112,17 @@ func TestTheLogIsNotFlooded(t *testing.T) {
 	ct.Equal(t, strings.Count(n.Log.String(), "was refused"), 20)
 	ct.Says(t, n.Log.String(), "not logged for up to 10s")
 }
+
+func TestDurableSubscriptionsAreToldThatALinkWasNotRunning(t *testing.T) {
+	f, notifications := natsServer(t), make(chan core.Notification, 10)
+	kept := core.Policy{Tag: "kept", New: func(*core.Build) (core.Delivery, error) {
+		return core.Delivery{Durable: true, Sink: func(_ *core.Tx, n core.Notification) { notifications <- n }}, nil
+	}}
+	const standing = `<notification><plugin use="kept"/></notification><subscribe name="s"><filter/><notification><kept/></notification></subscribe>`
+	n := f.Start(t, standing+f.Dispatcher(), kept)
+	ct.Equal(t, len(notifications), 1)
+	ct.Says(t, (<-notifications).Reason, "was not running")
+	ct.Must(t, n.Change(standing+f.Dispatcher()+natsServer(t).Bridge("in")))
+	n.AwaitUp()
+	ct.Equal(t, len(notifications), 0)
+}

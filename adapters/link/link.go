@@ -46,10 +46,11 @@ type link struct {
 	waiting    func() int64  // how many notifications wait to go out; nil if none can
 	retune     chan struct{} // signals that the role's filters have changed
 
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-	outage  *core.Outage // belongs to the goroutine that keeps the connection
+	ctx         context.Context
+	withService bool // it started with the service, and not at a change of the plan
+	cancel      context.CancelFunc
+	running     sync.WaitGroup
+	outage      *core.Outage // belongs to the goroutine that keeps the connection
 
 	mu      sync.Mutex
 	current *connection
@@ -93,7 +94,7 @@ func newLink(s *core.Setup, kind, name string, to Endpoint, driver Driver) (*lin
 	l.declareMetrics(s)
 	s.OnStart(func(context.Context) error {
 		l.ctx, l.cancel = context.WithCancel(context.Background())
-		l.state.since = l.broker.Clock().Now()
+		l.state.since, l.withService = l.broker.Clock().Now(), l.broker.Generation() == 0
 		return nil
 	})
 	s.OnStop(func(context.Context) error {
@@ -112,8 +113,12 @@ func (l *link) supplant() {
 	}
 }
 
+// start is for [core.Setup.Go], by when stored subscriptions are back in force: what a session has kept must
+// not be taken and acknowledged before that.
 func (l *link) start() {
-	l.supplant()
+	if l.endpoint.Receives && l.endpoint.Session == "" && l.withService {
+		l.reportLoss("was not running", func(s *core.Subscription) bool { return s.Durable() && l.role.feeds(s) })
+	}
 	l.running.Go(l.keepConnected)
 }
 
@@ -244,28 +249,6 @@ func (l *link) setState(up bool, fault error) (was state) {
 		l.complain("the link is down, and will try again", fault)
 	}
 	return was
-}
-
-// beginOutage tells subscribers even if the broker keeps a session, since none says what it has dropped from one.
-func (l *link) beginOutage(what string) {
-	if l.outage == nil && l.endpoint.Receives {
-		reason := fmt.Sprintf("the %s %s %s, so events may have been missed", l.kind, core.Quote(l.name), what)
-		l.update(func(tx *core.Tx) { l.outage = tx.BeginOutage(reason, l.role.feeds) })
-	}
-}
-
-func (l *link) endOutage() {
-	if l.outage != nil {
-		l.update(l.outage.End)
-		l.outage = nil
-	}
-}
-
-func (l *link) update(f func(tx *core.Tx)) {
-	err := l.broker.Update(l.ctx, func(tx *core.Tx) error { f(tx); return nil })
-	if err != nil && l.ctx.Err() == nil && !errors.Is(err, core.ErrClosed) {
-		l.complain("a gap notice could not be stored", err)
-	}
 }
 
 // patiently repeats an attempt for as long as it fails for the time being, as when the store is full.
