@@ -61,6 +61,9 @@ func (x *exchange) WriteHeader(status int) {
 		if status == http.StatusUnauthorized {
 			x.challenge()
 		}
+		if status >= http.StatusBadRequest {
+			x.hearOut()
+		}
 		x.begun = x.begun || status >= http.StatusOK
 		x.ResponseWriter.WriteHeader(status)
 		return
@@ -73,6 +76,18 @@ func (x *exchange) WriteHeader(status int) {
 		x.fail(core.Errorf(core.CodeNotFound, "nothing is served at %s", path))
 	}
 	x.muted = true
+}
+
+// hearOut throws away, for a short time, the rest of a request that is being refused. Closing on a client
+// that is still sending would show it a broken connection instead of the reason.
+func (x *exchange) hearOut() {
+	const longest = time.Second
+	unasked := !x.body.begun && x.request.Header.Get("Expect") != ""
+	if x.body.ReadCloser != nil && !x.body.ended && !unasked && x.request.ProtoMajor == 1 {
+		_ = x.control().SetReadDeadline(time.Now().Add(min(longest, x.timeout)))
+		_, _ = io.Copy(io.Discard, x.body.ReadCloser)
+		x.body.ended = true
+	}
 }
 
 func (x *exchange) Write(p []byte) (int, error) {
@@ -120,6 +135,8 @@ type pacedBody struct {
 	io.ReadCloser
 	exchange *exchange
 	progress int
+
+	begun, ended bool
 }
 
 const stride = 64 << 10
@@ -130,6 +147,7 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		_ = b.exchange.control().SetReadDeadline(time.Now().Add(b.exchange.timeout))
 	}
 	n, err := b.ReadCloser.Read(p)
+	b.begun, b.ended = true, err != nil
 	if b.progress += n; err != nil {
 		b.progress = 0 // a deadline set after the body's end would cancel the request
 	}

@@ -1,6 +1,9 @@
 package httpapi_test
 
 import (
+	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"strings"
 	"testing"
@@ -36,6 +39,18 @@ func TestABadSubscriptionIsRefused(t *testing.T) {
 	send(t, service, "GET /v1/subscribe?were=a", "").is(400, "unknown-parameter", "where")
 	send(t, service, "GET /v1/subscribe?where=load>5%", "").is(400, "%25")
 	service.AwaitSubscriptions(t, 0)
+}
+
+func TestAClientThatReadsOnlyAfterSendingLearnsTheLimit(t *testing.T) {
+	const size = 12 << 20 // more than the sockets hold
+	conn, err := net.Dial("tcp", strings.TrimPrefix(servetest.Start(t, servetest.Plan()).URL, "http://"))
+	check(t, err)
+	defer conn.Close()
+	_, err = fmt.Fprintf(conn, "POST /v1/subscribe HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", size, make([]byte, size))
+	check(t, err)
+	answer, err := io.ReadAll(conn)
+	check(t, err)
+	reply{t: t}.contains(string(answer), []string{"413", "limits subscription"})
 }
 
 func TestServerSentEventsHaveIDsAndAReconnectionGetsAGap(t *testing.T) {
