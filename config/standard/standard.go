@@ -14,25 +14,15 @@ const Configuration = `<architecture>
 </architecture>
 `
 
-// group is some of the catalogue: members of the standard pack, and components that must be asked for.
-type group struct{ members, optional []core.Component }
-
-func groups() (all group) {
-	for _, g := range []group{selection, serving, security, configuring, correlation, code, documents, directories, explaining, webConsole, announcing, storage, durable, inteBroker, knowNow, brokers, clustering} {
-		all.members, all.optional = append(all.members, g.members...), append(all.optional, g.optional...)
-	}
-	return all
-}
-
 // Pack selects all that is safe on a laptop with no other server.
 var Pack = core.Pack{
 	Name:    "standard",
 	Doc:     "Selects all that is safe on a laptop with no other server.",
 	Example: `<pack use="standard"/>`,
-	Members: groups().members,
+	Members: members,
 }
 
 // Registry returns every built-in component and the extra ones, which must not have their names.
 func Registry(extra ...core.Component) (core.Registry, error) {
-	return core.NewRegistry(slices.Concat([]core.Component{Pack}, groups().optional, extra)...)
+	return core.NewRegistry(slices.Concat([]core.Component{Pack}, optional, extra)...)
 }
