@@ -104,6 +104,7 @@ type OutputFilter struct {
 
 // Release returns the events to deliver, or none to withhold the notification. The slice that it is
 // given is shared and must not be changed. On an error the subscriber gets a gap notice with the reason.
+// An event's recipient comes as an anonymous subscription whose ID is that name.
 type Release func(to *Subscription, events []*Event) ([]*Event, error)
 
 // Service is a resource that other components reach with [Find]. The broker itself looks for services

@@ -106,13 +106,27 @@ func (en *engine) post(e *Event) {
 			observer.Observe(en.tx, e)
 		}
 		if e.Recipient != "" && en.gen.postbox != nil {
-			en.gen.postbox.Post(en.tx, e)
+			en.postToRecipient(e)
 		}
 		return nil
 	})
 	if err != nil {
 		en.tx.Prepare(func() error { return err })
 	}
+}
+
+// postToRecipient lets the output filters take the recipient for an anonymous subscription of that name.
+func (en *engine) postToRecipient(e *Event) {
+	n := Notification{Subscription: e.Recipient, Events: e.self[:]}
+	if len(en.gen.outputs) > 0 {
+		var err error
+		if n.Events, err = en.release(&Subscription{engine: en, id: e.Recipient}, n.Events); err != nil {
+			n.Gap, n.Reason = 1, err.Error()
+		} else if len(n.Events) == 0 {
+			return
+		}
+	}
+	en.gen.postbox.Post(en.tx, n)
 }
 
 func (en *engine) offer(leaf *Leaf, e *Event, next []*Leaf) {
@@ -206,15 +220,12 @@ func (en *engine) run(n *node) {
 
 // deliver passes a match of the root through the output filters to the subscriber.
 func (en *engine) deliver(s *Subscription, m Match) {
-	events := m.Events
-	for _, f := range en.gen.outputs {
-		var err error
-		if events, err = release(f, s, events); err != nil {
-			en.gap(s, 1, "the "+f.name+" failed: "+err.Error())
-		}
-		if err != nil || len(events) == 0 {
-			return
-		}
+	events, err := en.release(s, m.Events)
+	if err != nil {
+		en.gap(s, 1, err.Error())
+	}
+	if len(events) == 0 {
+		return
 	}
 	if s.store != nil && s.store.evicted > 0 {
 		en.reportEvictions(s)
@@ -227,9 +238,17 @@ func (en *engine) deliver(s *Subscription, m Match) {
 	en.push(s, events, m.Unobserved)
 }
 
-func release(f filter[Release], s *Subscription, events []*Event) (released []*Event, err error) {
-	err = guard("it", func() (err error) { released, err = f.run(s, events); return err })
-	return released, err
+// release returns what the output filters leave of the events, which is nothing if one fails.
+func (en *engine) release(s *Subscription, events []*Event) ([]*Event, error) {
+	for _, f := range en.gen.outputs {
+		if err := guard("it", func() (err error) { events, err = f.run(s, events); return err }); err != nil {
+			return nil, Errorf(CodeOf(err), "the %s failed: %w", f.name, err)
+		}
+		if len(events) == 0 {
+			break
+		}
+	}
+	return events, nil
 }
 
 func (en *engine) sink(s *Subscription, n Notification) {

@@ -35,7 +35,9 @@ type Observer interface {
 
 // Postbox is a service that takes the events that have a recipient. Without one they are refused.
 type Postbox interface {
-	Post(tx *Tx, e *Event)
+	// Post is given what the output filters have left of such an event, or a gap notice if one failed.
+	// The notification's Subscription is the recipient.
+	Post(tx *Tx, n Notification)
 }
 
 // Reconfigurer replaces the configuration of a running broker. Whoever built the broker from a

@@ -140,8 +140,8 @@ func TestALoopOfInjectionsEnds(t *testing.T) {
 
 type office struct{ observed, posted []string }
 
-func (o *office) Observe(_ *core.Tx, e *core.Event) { o.observed = append(o.observed, e.ID) }
-func (o *office) Post(_ *core.Tx, e *core.Event)    { o.posted = append(o.posted, e.ID) }
+func (o *office) Observe(_ *core.Tx, e *core.Event)    { o.observed = append(o.observed, e.ID) }
+func (o *office) Post(_ *core.Tx, n core.Notification) { o.posted = append(o.posted, n.Events[0].ID) }
 
 func TestAnEventWithARecipientGoesToNoSubscription(t *testing.T) {
 	o := new(office)

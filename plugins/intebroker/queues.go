@@ -102,10 +102,10 @@ func (q *queues) Observe(tx *core.Tx, e *core.Event) {
 }
 
 // Post implements [core.Postbox].
-func (q *queues) Post(tx *core.Tx, e *core.Event) {
-	box, err := open(tx, q.boxes, queuePrefix+e.Recipient, nil)
+func (q *queues) Post(tx *core.Tx, n core.Notification) {
+	box, err := open(tx, q.boxes, queuePrefix+n.Subscription, nil)
 	if err == nil {
-		err = box.Append(tx, core.Notification{Subscription: e.Recipient, Events: []*core.Event{e}})
+		err = box.Append(tx, n)
 	}
 	if err != nil { // another has taken the last room since the event was admitted
 		tx.Prepare(func() error { return err })

@@ -138,13 +138,33 @@ func TestWhatFailsTooOftenMovesToTheDeadLetterQueue(t *testing.T) {
 	s.answers(200, "GET /v1/queues/failed/events", `"@id":"a"`, "no good")
 }
 
-func TestOutputFiltersApplyToTopics(t *testing.T) {
+func TestOutputFiltersApplyToTopicsAndRecipients(t *testing.T) {
 	s := serve(t, inMemory+`<outputFilters><filter use="remove" name="card"/></outputFilters>`)
 	s.subscribe("q", "orders")
 	s.ask(200, "POST /v1/events", `{"@topic":"orders","card":"4111","total":12}`)
-	if reply, _ := s.ask(200, "GET /v1/queues/q/events", ""); strings.Contains(reply, "4111") || !strings.Contains(reply, `"total":12`) {
+	s.ask(200, "POST /v1/events", `{"@recipient":"q","card":"4111","total":12}`)
+	if reply, _ := s.ask(200, "GET /v1/queues/q/events", ""); strings.Contains(reply, `"card"`) || strings.Count(reply, `"total":12`) != 2 {
 		t.Errorf("got %s", reply)
 	}
+}
+
+func TestAnOutputFilterThatFailsLeavesARecipientAGap(t *testing.T) {
+	picky := core.OutputFilter{Name: "picky", New: func(*core.Setup) (core.Release, error) {
+		return func(to *core.Subscription, events []*core.Event) ([]*core.Event, error) {
+			switch to.ID() + " " + events[0].ID {
+			case "q withheld":
+				return nil, nil
+			case "q broken":
+				return events, core.Errorf(core.CodeBadValue, "cannot read it")
+			}
+			return events, nil
+		}, nil
+	}}
+	s := serve(t, inMemory+`<outputFilters><filter use="picky"/></outputFilters>`, picky)
+	s.publish("a>q withheld>q broken>q b>q withheld>other")
+	s.holds("q", "a gap(1) b")
+	s.holds("other", "withheld")
+	s.answers(200, "GET /v1/queues/q/events", "picky", "cannot read it")
 }
 
 func TestFlushUnsubscribeAndRemove(t *testing.T) {
