@@ -53,17 +53,18 @@ func (d Declaration) String() string { return string(d.Kind) + " " + Quote(d.Nam
 // Rules say how a component fits with others. They name others as "store", or as "service:store" where
 // the name alone is ambiguous.
 type Rules struct {
-	Needs     []string    // must be selected too; services among them are set up first
-	Brings    []Component // are selected with it
-	Conflicts []string    // must not be selected
-	After     []string    // if selected, filters that must come before it, or services to set up first
-	Before    []string    // if selected, filters that must come after it
-	Requires  Guarantees  // must be kept by every dispatcher and filter
-	Breaks    Guarantees  // for a filter: what it does not keep
-	Indexed   []string    // constraint operations that some dispatcher must offer
-	Multiple  bool        // may be selected more than once, as filters always may
-	Fixed     bool        // cannot be added, changed or removed while the broker runs
-	Revision  string      // tells apart components that one function makes, such as from different files
+	Needs      []string    // must be selected too; services among them are set up first
+	Brings     []Component // are selected with it
+	Conflicts  []string    // must not be selected
+	After      []string    // if selected, filters that must come before it, or services to set up first
+	Before     []string    // if selected, filters that must come after it
+	Requires   Guarantees  // must be kept by every dispatcher and filter
+	Breaks     Guarantees  // for a filter: what it does not keep
+	Indexed    []string    // constraint operations that some dispatcher must offer
+	Multiple   bool        // may be selected more than once, as filters always may
+	Fixed      bool        // cannot be added, changed or removed while the broker runs
+	Privileged bool        // for a filter: it changes a service's data unasked, so only an administrator may attach it
+	Revision   string      // tells apart components that one function makes, such as from different files
 }
 
 // Guarantees is a set of promises about the events that reach the leaves.

@@ -19,7 +19,7 @@ var Retries = core.InputFilter{
 		core.Duration("window").Default("2m").Positive().Doc("How long after its first copy an event counts as a retry."),
 		core.Int("keys").Default("200000").Positive().Doc("How many events are remembered. Past that the oldest are forgotten early, with a warning."),
 	},
-	Rules: core.Rules{Needs: []string{"service:store"}},
+	Rules: core.Rules{Needs: []string{"service:store"}, Privileged: true},
 	New: func(s *core.Setup) (core.Admit, error) {
 		ledger, ok := core.Find[core.Ledger](s)
 		if !ok {

@@ -9,17 +9,18 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/filters/dedupe"
 	"github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/services/auth"
+	"github.com/espalier-pubsub/espalier/services/tuplespace"
 )
 
 const (
 	guardedBody = `<services><service use="auth" passwd="passwd" perms="perms"/></services>`
-	// Only ada reads and writes /secret, and manages /secret and /shared/adas.
+	// Only ada reads and writes /secret, and so manages it, and she alone manages /shared/adas.
 	perms = `allowuser inherit route /kn/secret ada
 allowuser inherit notify /kn/secret ada
-allowuser inherit topic /kn/secret ada
 allowuser noinherit topic /kn/shared/adas ada
 allowuser noinherit route /kn/shared/adas ada
 `
@@ -119,6 +120,19 @@ func TestNoWayInByARoute(t *testing.T) {
 	ada.Notify("/news", "closed")
 	ada.OK("clear_topic", "kn_to", "/news")
 	news.Expect("")
+}
+
+func TestNoWayInByAFilter(t *testing.T) {
+	dir := folder(t, map[string]string{"passwd": passwd(t, "ada", "bob", "root"), "perms": perms})
+	r := kntest.Start(t, kntest.Options{
+		Body:  guardedBody + `<services><service use="tuplespace"/></services>`,
+		Known: []core.Component{auth.Service, tuplespace.Service, tuplespace.Filter, dedupe.Retries}, Folder: dir,
+	})
+	for name, params := range map[string]string{"tuplespace": "/**", "retries": "1ms"} {
+		r.As("bob").Expect(403, "only an administrator may attach", "add_topic", "kn_to", "/mine", "kn_filtername", name, "kn_filterparams", params)
+		r.As("bob").Expect(403, "only an administrator may attach", "route", "kn_from", "/mine", "kn_to", "/copy", "kn_filtername", name, "kn_filterparams", params)
+	}
+	r.As("root").OK("add_topic", "kn_to", "/state", "kn_filtername", "tuplespace", "kn_filterparams", "/**")
 }
 
 func TestNoWayInByAJournal(t *testing.T) {

@@ -68,7 +68,7 @@ func (q *question) allows(what *core.Access) bool {
 		}
 		return q.enters(q.get) && (!q.stranger || q.somePublic)
 	case core.ActionManage:
-		return q.onTopic(q.post, q.rules[accessfile.Topic], what.Topic)
+		return q.manages(what.Topic)
 	case core.ActionConsume:
 		return q.enters(q.get) && q.consumes(what.Name, what.Owner)
 	case core.ActionRequest:
@@ -106,6 +106,13 @@ func (q *question) meets(c checks) bool {
 
 func (q *question) onTopic(door, rules *place, topic string) bool {
 	return q.meets(q.checksOf(door, rules, topic))
+}
+
+// manages asks for reading and writing too where no rule names the topic's managers, since a manager can
+// delete its events and routes, and attach a filter that sees and changes every event.
+func (q *question) manages(topic string) bool {
+	c := q.checksOf(q.post, q.rules[accessfile.Topic], topic)
+	return q.meets(c) && (c.topic.on(q.who).listed || q.onTopic(q.post, q.notify, topic) && q.onTopic(q.get, q.route, topic))
 }
 
 // lastRead spares a search of the rules for each of an event's subscribers but the first.

@@ -81,6 +81,9 @@ func TestWhoMayDoWhat(t *testing.T) {
 		{"topics and the router's configuration", "", "allowuser noinherit topic /kn/a/kn_routes ada\nallowuser inherit topic /kn bob\nallowuser notify /kn/kn_config eve", map[string]string{
 			"manage /a": "ada", "manage /a/b": "bob", "administer /kn_config": "eve root", "administer /v1/config": "root",
 		}},
+		{"a topic with no managers", "", "allowuser notify /kn/a ada,bob\nallowuser route /kn/a ada,eve\nallowuser topic /kn/a/b eve", map[string]string{
+			"manage /a": "ada", "manage /a/c": "ada", "manage /a/b": "eve", "manage /a/b/../c": "", "manage /other": all,
+		}},
 		{"administration", "", "allowuser administer / ada\nallowuser administer /metrics ada,bob\ndenyuser administer / root", map[string]string{
 			"administer configuration": "ada", "administer /metrics": "ada bob", "administer /metrics/../v1/config": "ada", "consume queue/bob": "ada bob",
 		}},

@@ -9,7 +9,7 @@ var Filter = core.InputFilter{
 	Doc:     "Puts each attribute of the events on a topic in the tuple space, just after the event itself is matched.",
 	Example: `<filter use="tuplespace" topic="/state/**"/>`,
 	Params:  core.Params{core.String("topic").Required().Doc("A topic, in which a * segment is any one segment and a final ** any number of them.")},
-	Rules:   core.Rules{Needs: needsService.Needs, After: []string{"dedupe"}},
+	Rules:   core.Rules{Needs: needsService.Needs, After: []string{"dedupe"}, Privileged: true},
 	New: func(s *core.Setup) (core.Admit, error) {
 		matches, err := core.TopicPattern(s.String("topic"))
 		if err != nil {

@@ -67,7 +67,7 @@ func (r *Router) startFilter(ctx context.Context, session *core.Session, headers
 	}
 	params, err := filterParams(component.Declaration(), headers.Get(wire.FilterParams), r.broker.Limits())
 	if err == nil && session != nil && MayAdminister(session) != nil {
-		err = checkBudgets(component.Declaration(), params)
+		err = checkForAnyone(component.Declaration(), params)
 	}
 	if err != nil {
 		return nil, err
@@ -112,8 +112,12 @@ func filterParams(d core.Declaration, text string, limits core.Limits) (*core.El
 	return params, err
 }
 
-// checkBudgets keeps a client from raising a filter's limits, since a filter runs on the broker's own time.
-func checkBudgets(d core.Declaration, params *core.Element) error {
+// checkForAnyone refuses what is for administrators: a privileged filter, and raising a filter's limits, since
+// it runs on the broker's own time.
+func checkForAnyone(d core.Declaration, params *core.Element) error {
+	if d.Rules.Privileged {
+		return core.Errorf(core.CodeDenied, "only an administrator may attach the %s, which changes data beyond its topic", d)
+	}
 	args, err := d.Params.Bind(params, d.Children)
 	if err != nil {
 		return err
