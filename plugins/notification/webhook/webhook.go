@@ -57,6 +57,11 @@ func build(b *core.Build) (core.Delivery, error) {
 	return named.Delivery(b, func(ctx context.Context, broker *core.Broker, box *mailbox.Box) {
 		c := c
 		c.Broker, c.Log = broker, broker.Logger().With("subscription", b.Subscription().ID())
+		if target, err := url.Parse(c.URL); err == nil {
+			if err := checkAllowed(broker, target); err != nil { // it is standing or restored, so nobody was refused
+				c.Log.Warn("a webhook's notifications will wait", "error", err)
+			}
+		}
 		c.Run(ctx, box)
 	})
 }

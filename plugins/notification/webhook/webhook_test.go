@@ -191,6 +191,13 @@ func TestBadWebhooksAreRefused(t *testing.T) {
 	s.Do("GET", at, "", 404)
 }
 
+func TestAStandingWebhookThatIsNotAllowedSaysSoAtOnce(t *testing.T) {
+	standing := strings.Replace(hook(receive(t).URL, "", ""), "<subscribe>", `<subscribe name="a">`, 1)
+	s := dt.Start(t, allowing()+standing, webhook.Webhook)
+	servetest.Await(t, "the warning", func() bool { return strings.Contains(s.Log.String(), "will wait") })
+	ct.Says(t, s.Log.String(), "may not connect", "subscription=a")
+}
+
 func TestNotificationsWaitWhileTheURLIsNotAllowedAndFollowAReplacement(t *testing.T) {
 	r, next := receive(t), receive(t)
 	s := dt.Start(t, allowing(r.URL), webhook.Webhook)
