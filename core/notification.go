@@ -1,6 +1,9 @@
 package core
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // UnknownCount is the Gap of a notice whose loss could not be counted.
 const UnknownCount = -1
@@ -34,3 +37,17 @@ func (c Cursor) Append(dst []byte) []byte {
 
 // String returns the cursor's opaque text.
 func (c Cursor) String() string { return string(c.Append(nil)) }
+
+// ParseCursor reads what [Cursor.String] writes. Other text becomes a cursor that no mailbox knows,
+// and so gets the answer that an unknown cursor gets.
+func ParseCursor(text string) Cursor {
+	if dot := strings.LastIndexByte(text, '.'); dot > 0 {
+		if position, err := strconv.ParseUint(text[dot+1:], 10, 64); err == nil {
+			return Cursor{Epoch: text[:dot], Position: position}
+		}
+	}
+	if text == "" {
+		return Cursor{}
+	}
+	return Cursor{Epoch: text + "?"}
+}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/inbox"
-	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -32,7 +31,7 @@ func (s *socket) acknowledge(ctx context.Context, r request) error {
 	if json.Unmarshal(r.argument, &pair) != nil || len(pair) != 2 {
 		return core.Errorf(core.CodeBadValue, `"ack" takes a mailbox's path and a cursor, as in ["subscriptions/alarms","…"]`)
 	}
-	_, err := inbox.Do(ctx, s.session, inbox.Request{Op: inbox.Ack, Path: pair[0], Cursors: []core.Cursor{mailbox.ParseCursor(pair[1])}})
+	_, err := inbox.Do(ctx, s.session, inbox.Request{Op: inbox.Ack, Path: pair[0], Cursors: []core.Cursor{core.ParseCursor(pair[1])}})
 	if err == nil {
 		s.reply(r.ref, object("acknowledged", pair[1]))
 	}

@@ -30,7 +30,8 @@ func TestNothingElseIsLinked(t *testing.T) {
 		"examples/minimal", "core", "parser", "golang.org/x/text",
 		"adapters/topic", "plugins/subscription/require", "plugins/notification/push",
 		// the listener
-		"adapters/httpapi", "adapters/stream", "adapters/wire", "services/web", "services/allow", "github.com/coder/websocket",
+		"adapters/httpapi", "adapters/stream", "adapters/wire", "services/web", "services/allow", "services/inbox", "services/watch",
+		"github.com/coder/websocket",
 	}
 	slices.Sort(linked)
 	if slices.Sort(want); !slices.Equal(slices.Compact(linked), want) {

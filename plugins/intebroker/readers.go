@@ -14,14 +14,14 @@ import (
 
 // Collections implements [inbox.Keeper].
 func (q *queues) Collections() []inbox.Collection {
-	opener := func(find func(name string) (*mailbox.Box, error)) func(inbox.Visit) (*mailbox.Box, error) {
-		return func(v inbox.Visit) (*mailbox.Box, error) {
+	opener := func(find func(name string) (*mailbox.Box, error)) func(inbox.Visit) (inbox.Box, error) {
+		return mailbox.Offer(func(v inbox.Visit) (*mailbox.Box, error) {
 			box, err := find(v.Name)
 			if err == nil && v.Reads {
 				q.readers.enter(box.Name(), &v)
 			}
 			return box, err
-		}
+		})
 	}
 	return []inbox.Collection{
 		{Name: inbox.Queues, Access: useOf, Open: opener(q.queue)},

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -43,7 +42,7 @@ func readVerdict(r *http.Request, session *core.Session) (v verdict, cursors []c
 		v.Cursors = []string{*v.Cursor}
 	}
 	for _, text := range v.Cursors {
-		cursors = append(cursors, mailbox.ParseCursor(text))
+		cursors = append(cursors, core.ParseCursor(text))
 	}
 	return v, cursors, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
-	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -60,7 +59,7 @@ func parseFetch(r *http.Request) (f fetch, err error) {
 	if f.lease, err = web.QueryDuration(query, "lease"); err != nil {
 		return f, err
 	}
-	f.after = mailbox.ParseCursor(cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("lastEventId"), query.Get("after")))
+	f.after = core.ParseCursor(cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("lastEventId"), query.Get("after")))
 	switch {
 	case query.Has("lease") && f.lease == 0:
 		return f, core.Errorf(core.CodeBadValue, "lease must be above zero")

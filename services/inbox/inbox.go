@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
 
 // The collections that the Go client has methods for.
@@ -32,7 +31,7 @@ type Collection struct {
 	// Access is what the authorizer is asked before a visit, and again before each batch of a stream.
 	Access func(name string) core.Access
 	// Open returns the mailbox, or nil if there is none. It may be called concurrently, and may block.
-	Open func(v Visit) (*mailbox.Box, error)
+	Open func(v Visit) (Box, error)
 	// Fallback gives way to another collection of the same name.
 	Fallback bool
 }
@@ -64,7 +63,7 @@ func collections(b *core.Broker) (all []Collection) {
 }
 
 // visit opens the mailbox at a path. Unless that fails, the caller must end the visit.
-func visit(ctx context.Context, session *core.Session, path string, reads bool) (Visit, *mailbox.Box, error) {
+func visit(ctx context.Context, session *core.Session, path string, reads bool) (Visit, Box, error) {
 	collection, name, _ := strings.Cut(path, "/")
 	var known []string
 	for _, c := range collections(session.Broker()) {
@@ -115,7 +114,7 @@ func withSession(ctx context.Context, session *core.Session) (context.Context, f
 }
 
 // appendNotifications puts the notices that a mailbox made itself under the name that the client knows.
-func appendNotifications(dst []core.Notification, name string, items []mailbox.Item) []core.Notification {
+func appendNotifications(dst []core.Notification, name string, items []Item) []core.Notification {
 	for i := range items {
 		if dst = append(dst, items[i].Notification); items[i].Subscription == "" {
 			dst[len(dst)-1].Subscription = name

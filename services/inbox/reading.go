@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -13,7 +12,7 @@ import (
 // may close it.
 type Reading struct {
 	visit  Visit
-	reader *mailbox.Reader
+	reader Reader
 }
 
 // Read begins after a cursor or, given the zero one, with the oldest notification that is not acknowledged.
@@ -23,7 +22,7 @@ func Read(ctx context.Context, session *core.Session, path string, after core.Cu
 	if err != nil {
 		return nil, err
 	}
-	reader, err := whenFree(ctx, func() (*mailbox.Reader, error) { return box.Read(after) })
+	reader, err := whenFree(ctx, func() (Reader, error) { return box.Read(after) })
 	if err != nil {
 		v.End(err)
 		return nil, err
@@ -62,7 +61,7 @@ func (r *Reading) Receive(ctx context.Context, dst []core.Notification) ([]core.
 	return r.fetch(ctx, dst, r.reader.Receive)
 }
 
-func (r *Reading) fetch(ctx context.Context, dst []core.Notification, from func(context.Context, int) ([]mailbox.Item, error)) ([]core.Notification, error) {
+func (r *Reading) fetch(ctx context.Context, dst []core.Notification, from func(context.Context, int) ([]Item, error)) ([]core.Notification, error) {
 	if web.ShuttingDown(r.visit.Session.Broker()) { // nothing more could be acknowledged
 		return dst, web.ErrShuttingDown
 	}

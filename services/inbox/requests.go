@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
 
 // Op says what a [Request] does. The numbers are part of the binary protocol.
@@ -59,8 +58,8 @@ func Do(ctx context.Context, session *core.Session, r Request) ([]core.Notificat
 	return nil, core.Errorf(core.CodeBadValue, "%d is not something that can be asked of a mailbox", r.Op)
 }
 
-func lease(v Visit, box *mailbox.Box, r Request) ([]core.Notification, error) {
-	items, err := whenFree(v.Context, func() ([]mailbox.Item, error) { return box.Lease(v.Context, r.Most, r.Duration) })
+func lease(v Visit, box Box, r Request) ([]core.Notification, error) {
+	items, err := whenFree(v.Context, func() ([]Item, error) { return box.Lease(v.Context, r.Most, r.Duration) })
 	if err == nil && len(items) == 0 && r.Wait > 0 {
 		err = within(v.Context, v.Session.Broker().Clock(), r.Wait, func(ctx context.Context) (err error) {
 			items, err = box.AwaitLease(ctx, r.Most, r.Duration)

@@ -2,7 +2,6 @@ package mailbox
 
 import (
 	"crypto/rand"
-	"strconv"
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -38,18 +37,4 @@ func (b *Box) checkCursors(cursors ...core.Cursor) error {
 		}
 	}
 	return nil
-}
-
-// ParseCursor reads what [core.Cursor.String] writes. Other text becomes a cursor that no mailbox knows,
-// and so gets the answer that an unknown cursor gets.
-func ParseCursor(text string) core.Cursor {
-	if dot := strings.LastIndexByte(text, '.'); dot > 0 {
-		if position, err := strconv.ParseUint(text[dot+1:], 10, 64); err == nil {
-			return core.Cursor{Epoch: text[:dot], Position: position}
-		}
-	}
-	if text == "" {
-		return core.Cursor{}
-	}
-	return core.Cursor{Epoch: text + "?"}
 }

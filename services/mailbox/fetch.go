@@ -9,14 +9,6 @@ import (
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
-// Item is a notification or a gap notice as a mailbox hands it out, with its cursor. A dead letter has a
-// Reason and no Gap.
-type Item struct {
-	core.Notification
-	Appended   time.Time // zero in a notice that the mailbox made
-	Deliveries int       // this one, and those that were leased or rejected before
-}
-
 // One fetch takes at most so much, and at least one item.
 const (
 	mostFetched      = 4096

@@ -26,7 +26,7 @@ func TestANotificationComesAgainUntilAcknowledgedAndNotAfter(t *testing.T) {
 	r = start(t, s)
 	box = r.Box("a")
 	equal(t, show(r.peek(box)), "3 4")
-	equal(t, show(r.take(r.reader(box, mailbox.ParseCursor(items[2].Cursor.String())), 9)), "4")
+	equal(t, show(r.take(r.reader(box, core.ParseCursor(items[2].Cursor.String())), 9)), "4")
 	must(t, box.Ack(ctx, items[3].Cursor))
 	stats := box.Stats()
 	equal(t, fmt.Sprint(stats.Count, stats.Bytes, stats.Appended, stats.Acknowledged, stats.Reading), "0 0 4 4 true")
@@ -184,7 +184,7 @@ func TestAnUnknownCursorGetsAGapNoticeAndAcknowledgesNothing(t *testing.T) {
 	r.publish("a", 3, 4)
 	future := box.Stats().Newest
 	future.Position += 2
-	for _, cursor := range []core.Cursor{old, future, mailbox.ParseCursor("nonsense"), mailbox.ParseCursor(future.Epoch)} {
+	for _, cursor := range []core.Cursor{old, future, core.ParseCursor("nonsense"), core.ParseCursor(future.Epoch)} {
 		refused(t, box.Ack(ctx, cursor), core.CodeBadValue, "is not one of the mailbox")
 		refused(t, box.Settle(ctx, box.Stats().Newest, cursor), core.CodeBadValue, "is not one of the mailbox")
 		reader := r.reader(box, cursor)

@@ -11,10 +11,10 @@ import (
 // Collections implements [inbox.Keeper]. Dead letters can be read even if no pack provides queues.
 func (r *Registry) Collections() []inbox.Collection {
 	return []inbox.Collection{
-		{Name: inbox.Subscriptions, Access: r.access, Open: r.open},
-		{Name: inbox.Queues, Access: queueAccess, Fallback: true, Open: func(v inbox.Visit) (*mailbox.Box, error) {
+		{Name: inbox.Subscriptions, Access: r.access, Open: mailbox.Offer(r.open)},
+		{Name: inbox.Queues, Access: queueAccess, Fallback: true, Open: mailbox.Offer(func(v inbox.Visit) (*mailbox.Box, error) {
 			return r.mailboxes.Box(queuePrefix + v.Name), nil
-		}},
+		})},
 	}
 }
 

@@ -83,7 +83,7 @@ func (r *Router) attach(tx *core.Tx, u *Tunnel, expiry wire.Moment) (err error) 
 	}
 	after := j.sent
 	if u.replay.limited || u.replay.since != "" {
-		after = mailbox.ParseCursor(u.replay.since)
+		after = core.ParseCursor(u.replay.since)
 	}
 	if u.reader, err = j.box.Read(after); err != nil {
 		return err
