@@ -66,6 +66,7 @@ func TestAnOffHostRouteQueuesAndRetriesInOrder(t *testing.T) {
 	equal(t, strings.Join([]string{first.Get("kn_id"), first.Get("kn_payload"), first.Get("kn_route_id"), first.Get("kn_routed_from")}, "|"), "e1|1 & ;|r1|"+r.URL+"/a")
 	equal(t, second.Get("kn_payload")+" "+strings.Join(second["do_method"], "+")+" "+second.Get("kn_to"), "2 notify ")
 	says(t, r.Log.String(), "503", "refused for good")
+	equal(t, r.Metric("knownow_failed"), 1)
 	r.OK("delete_route", "kn_from", "/a", "kn_id", "r1")
 	r.Await("mailboxes", 0)
 }

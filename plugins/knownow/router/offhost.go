@@ -23,7 +23,7 @@ func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
 	if rt.queue, err = r.mailboxes.Open(tx, rt.Queue, options); err != nil {
 		return err
 	}
-	courier := webhook.Courier{Broker: r.broker, Log: r.log.With("from", rt.From, "route", rt.id), URL: rt.To, GiveUp: blamesEvent}
+	courier := webhook.Courier{Broker: r.broker, Log: r.log.With("from", rt.From, "route", rt.id), URL: rt.To, GiveUp: r.givesUp}
 	courier.Encode = func(item mailbox.Item) (string, []byte) {
 		if item.Gap != 0 {
 			courier.Log.Warn("an off-host route has lost events", "lost", item.Gap, "reason", item.Reason)
@@ -36,9 +36,12 @@ func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
 	return nil
 }
 
-// blamesEvent keeps one event that the other host will never take from holding up all the others.
-func blamesEvent(status int) bool {
-	return status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity
+// givesUp keeps one event that the other host will never take from holding up all the others, and counts it.
+func (r *Router) givesUp(status int) bool {
+	if status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge && status != http.StatusUnprocessableEntity {
+		return false
+	}
+	return r.broker.Update(r.ctx, func(*core.Tx) error { r.stats.Failed++; return nil }) == nil
 }
 
 func (r *Router) removeQueue(tx *core.Tx, rt *route) {
