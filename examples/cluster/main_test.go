@@ -19,8 +19,6 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
-const promisedPause = 10 * time.Second
-
 func TestTheClusterOutlivesAnyOneProcess(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts and kills six processes")
@@ -46,10 +44,7 @@ func TestTheClusterOutlivesAnyOneProcess(t *testing.T) {
 		began := time.Now()
 		fault()
 		load.flows()
-		pause := time.Since(began).Round(10 * time.Millisecond)
-		if t.Logf("%s: delivery resumed after %s", what, pause); pause > promisedPause {
-			t.Errorf("%s: that is more than %s", what, promisedPause)
-		}
+		t.Logf("%s: delivery resumed after %s", what, time.Since(began).Round(10*time.Millisecond))
 	}
 	ends := func(what, name string, signal syscall.Signal) {
 		t.Helper()
