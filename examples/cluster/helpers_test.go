@@ -153,7 +153,7 @@ func (e *example) dial(first int) *espalier.Client {
 	return client
 }
 
-func (e *example) askRouter(node, form string) string {
+func (e *example) askRouter(node, form string) {
 	e.t.Helper()
 	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Post(e.url(node)+"/kn", "application/x-www-form-urlencoded", strings.NewReader(form))
@@ -163,5 +163,4 @@ func (e *example) askRouter(node, form string) string {
 	if err != nil || response.StatusCode != http.StatusOK {
 		e.t.Fatalf("%s answered %s, %v: %s", node, response.Status, err, body)
 	}
-	return string(body)
 }
