@@ -15,7 +15,9 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/wasm/guest"
 )
 
-func init() { guest.Declare(obey, obeyIn, obeyOut, ranks, echo, params, total, pair, swarm, surroundings) }
+func init() {
+	guest.Declare(obey, obeyIn, obeyOut, ranks, echo, params, total, pair, swarm, surroundings)
+}
 
 func main() {}
 
@@ -24,13 +26,13 @@ var (
 	stale guest.Event
 )
 
-func descend(n int) int { return descend(n+1) + 1 }
+func descend(n int) int { return descend(n+1) + 1 } //nolint:staticcheck // endless on purpose
 
 // do carries out the event's order. The build is nil in a filter.
 func do(b *guest.Build, e guest.Event) (guest.Event, error) {
 	switch e.Get("do").String() {
 	case "loop":
-		for {
+		for { //nolint:staticcheck // endless on purpose
 		}
 	case "panic":
 		panic("out of \x1b[31mcheese")
@@ -39,7 +41,7 @@ func do(b *guest.Build, e guest.Event) (guest.Event, error) {
 			kept = append(kept, make([]byte, 1<<20))
 		}
 	case "recurse":
-		descend(0)
+		descend(0) //nolint:staticcheck // called to overflow the stack
 	case "exit":
 		os.Exit(3)
 	case "sleep":
@@ -89,7 +91,7 @@ var obey = guest.Operator{
 		case "never":
 			return nil, errors.New("never is too late")
 		case "forever":
-			for {
+			for { //nolint:staticcheck // endless on purpose
 			}
 		}
 		return guest.EachMatch(func(m guest.Match) {
