@@ -49,7 +49,7 @@ func (x *exchange) tunnel() error {
 	s := x.openStream()
 	defer s.close()
 	// A client that has gone ends the tunnel, and a tunnel that has ended does not wait for a stalled client.
-	defer context.AfterFunc(x.r.Context(), tunnel.Close)()
+	defer context.AfterFunc(x.r.Context(), tunnel.Interrupt)()
 	defer context.AfterFunc(tunnel.Context(), s.hurry)()
 	for count, err := s.relay(tunnel); err == nil; count, err = s.relay(tunnel) {
 		tunnel.Sent()

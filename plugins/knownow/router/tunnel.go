@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -119,6 +120,10 @@ func (r *Router) detach(u *Tunnel) {
 // Context ends when the tunnel is closed, expires or is replaced, or its journal or the router goes.
 func (u *Tunnel) Context() context.Context { return u.ctx }
 
+// Interrupt makes Receive fail. The journal keeps the tunnel until Close, so a write that is under way can
+// still be counted as sent.
+func (u *Tunnel) Interrupt() { u.end() }
+
 // Close ends the tunnel. Its journal waits a while for another.
 func (u *Tunnel) Close() {
 	u.end()
@@ -130,7 +135,7 @@ func (u *Tunnel) Close() {
 func (u *Tunnel) Receive(visit func(e *core.Event, extra wire.Form) error) error {
 	items, err := u.receive()
 	if err == nil {
-		err = u.router.mayUse(u.who, u.topic) // the permissions may have changed
+		err = cmp.Or(u.ctx.Err(), u.router.mayUse(u.who, u.topic)) // the permissions may have changed
 	}
 	extra := make(wire.Form, 0, len(stampHeaders)+1)
 	for i := 0; i < len(items) && err == nil; i++ {
