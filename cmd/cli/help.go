@@ -78,8 +78,14 @@ func (a *app) versionCommand() *cobra.Command {
 	return cmd
 }
 
+// release is the version that packaging/release has the linker stamp in.
+var release string
+
 // version is that of this module, also when it is built into another's program.
 func version() string {
+	if release != "" {
+		return release
+	}
 	const module = "github.com/espalier-pubsub/espalier"
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(info.Deps, &info.Main) {
