@@ -153,7 +153,7 @@ func (w *window) unknownFormat() error {
 		}
 	}
 	return w.expected(0, `events in XML ("<") or JSON ("{" or "["; CSV needs a name that ends in .csv or .tsv, `+
-		`or the content type text/csv)`)
+		`the content type text/csv or the flag --input-format)`)
 }
 
 // unread returns a reader of all that the window has not consumed.

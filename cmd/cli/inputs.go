@@ -12,6 +12,7 @@ import (
 	"github.com/espalier-pubsub/espalier/cmd/cli/internal/timeline"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/plugins/codec/lines"
 )
 
 // stdinName is what messages call the input "-".
@@ -82,6 +83,7 @@ func readEvents(ctx context.Context, inputs []input, options timeline.Options) *
 	for _, in := range inputs {
 		files = append(files, in.Input)
 	}
+	options.Formats = append(slices.Clip(options.Formats), lines.Plain) // a log needs no configuration
 	return timeline.Read(ctx, files, options)
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 type pubFlags struct {
-	url, config                 string
+	url, config, contentType    string
 	topic, recipient, publisher string
 	pace, sorted                bool
 	speed                       float64
@@ -30,12 +30,13 @@ func (a *app) pubCommand() *cobra.Command {
 		Use:   "pub FILE... | NAME=VALUE...",
 		Short: "Publish events",
 		Long: `Pub publishes the events in files, or one event made of name=value pairs. A file may be
-XML, JSON, CSV or TSV, of any length; - is the standard input. Files are read to their end
-first, so a fault in one publishes nothing. A pipe is published as it comes.`,
+XML, JSON, CSV, TSV or a log, of any length; - is the standard input. Files are read to their
+end first, so a fault in one publishes nothing. A pipe is published as it comes.`,
 		Example: `  espalier pub symbol=ACME price=101.5
   espalier pub --topic /logins examples/replay/logins.jsonl
   espalier pub --pace --speed 10 examples/replay/logins.jsonl
-  tail -f app.jsonl | espalier pub -`,
+  tail -f app.jsonl | espalier pub -
+  tail -F /var/log/auth.log | espalier pub --input-format lines -`,
 		Args: needs(1, "files of events, or pairs such as price=101.5"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			given := cmd.Flags().Changed
@@ -52,6 +53,7 @@ first, so a fault in one publishes nothing. A pipe is published as it comes.`,
 	cmd.Flags().Var(&parsedFlag[float64]{&flags.speed, parseSpeed, "FACTOR", ""}, "speed", "pace this many times as fast as recorded")
 	countFlag(cmd, &flags.batch, "batch", "send at most this many events at once")
 	configFlag(cmd, &flags.config, "read events with the limits and codecs of the configuration in `FILE`")
+	inputFormatFlag(cmd, &flags.contentType)
 	flags.times.addTo(cmd)
 	a.formatFlag(cmd, formatJSON, formatXML, formatText)
 	return cmd
@@ -92,6 +94,9 @@ func (a *app) prepareToPublish(ctx context.Context, flags pubFlags, args []strin
 		if j := slices.IndexFunc(args, func(argument string) bool { return !isPair(argument) }); j >= 0 {
 			return nil, usagef("give files or name=value pairs, not both: %s is a pair, and %s is not", core.Quote(args[i]), core.Quote(args[j]))
 		}
+		if flags.contentType != "" {
+			return nil, usagef("--input-format is for files, and %s is a pair", core.Quote(args[i]))
+		}
 		if flags.sorted || options.Times != nil {
 			return nil, usagef("--pace and the time options are for files; a pair such as @time=2026-01-05T09:30:00Z sets the time")
 		}
@@ -105,6 +110,7 @@ func (a *app) prepareToPublish(ctx context.Context, flags pubFlags, args []strin
 	if err != nil {
 		return nil, err
 	}
+	options.ContentType = flags.contentType
 	if options.Limits, options.Formats = engine.Broker().Limits(), engine.Broker().Formats(); !flags.sorted {
 		options.Order = nil
 	}

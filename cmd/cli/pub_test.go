@@ -143,3 +143,36 @@ func TestClientsSayWhenNothingListens(t *testing.T) {
 		}
 	}
 }
+
+func TestPubAndMatchReadTablesAndLogsFromAPipe(t *testing.T) {
+	url, everything := serve(t), write(t, "all.xml", "<filter/>")
+	for format, c := range map[string]struct{ pipe, want string }{
+		"csv":        {"a;b\r\nx;y\r\n", `"a":"x","b":"y"`},
+		"TSV":        {"a\tb\nx,1\ty\n", `"a":"x,1","b":"y"`},
+		"lines":      {"{not JSON\n", `"line":"{not JSON"`},
+		"text/x-log": {"up\n", `"line":"up"`},
+	} {
+		subscriber := subscribe(t, url, "--count", "1")
+		surroundings{in: strings.NewReader(c.pipe)}.start(t, "pub", "--url", url, "--input-format", format, "-").exits(0)
+		wantIn(t, subscriber.exits(0).out.String(), c.want)
+		replayed := surroundings{in: strings.NewReader(c.pipe)}.start(t, "match", "--input-format", format, everything, "-")
+		wantIn(t, replayed.exits(0).out.String(), c.want)
+	}
+	wantIn(t, surroundings{in: strings.NewReader("a,b\n")}.start(t, "pub", "--url", url, "-").exits(1).err.String(), "--input-format")
+	wantIn(t, start(t, "pub", "--input-format", "yaml", "-").exits(2).err.String(), "give csv, tsv, lines")
+	wantIn(t, start(t, "pub", "--input-format", "csv", "a=1").exits(2).err.String(), "is for files")
+}
+
+func TestPubSendsEachRowOfALiveTable(t *testing.T) {
+	url := serve(t)
+	subscriber := subscribe(t, url)
+	in, pipe := io.Pipe()
+	publisher := surroundings{in: in}.start(t, "pub", "--url", url, "--input-format", "csv", "-")
+	fmt.Fprintln(pipe, "@id,celsius")
+	for _, id := range []string{"first", "second"} {
+		fmt.Fprintln(pipe, id+",21.5")
+		subscriber.out.await(t, id)
+	}
+	pipe.Close()
+	wantIn(t, publisher.exits(0).out.String(), `{"accepted":2}`)
+}

@@ -13,13 +13,14 @@ import (
 
 // replayFlags are those that match and explain share.
 type replayFlags struct {
-	config, until string
-	times         timeFlags
+	config, contentType, until string
+	times                      timeFlags
 }
 
 func (f *replayFlags) addTo(cmd *cobra.Command) {
 	f.until = "done"
 	configFlag(cmd, &f.config, "use the plug-ins, filters and limits of the configuration in `FILE`")
+	inputFormatFlag(cmd, &f.contentType)
 	f.times.addTo(cmd)
 	choiceFlag(cmd, &f.until, "until", "stop the clock when every timer is done, or at the last event", "done", "last")
 }
@@ -60,7 +61,7 @@ func (a *app) newReplay(ctx context.Context, flags *replayFlags, args []string) 
 	}
 	r.publish = r.engine.Publish
 	broker := r.engine.Broker()
-	r.options.Limits, r.options.Formats = broker.Limits(), broker.Formats()
+	r.options.Limits, r.options.Formats, r.options.ContentType = broker.Limits(), broker.Formats(), flags.contentType
 	source, err := a.subscription(ctx, args[0], broker.Limits())
 	if err != nil {
 		return nil, err

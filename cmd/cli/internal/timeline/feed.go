@@ -25,10 +25,11 @@ type Input struct {
 
 // Options say how inputs are read.
 type Options struct {
-	Limits  core.Limits
-	Formats []core.Format
-	Times   *Times // nil if events carry their own
-	Order   *Order // nil to read the inputs one after another, as they are written
+	Limits      core.Limits
+	Formats     []core.Format
+	ContentType string // of every input; empty if each one's name and content tell
+	Times       *Times // nil if events carry their own
+	Order       *Order // nil to read the inputs one after another, as they are written
 }
 
 // Order says how events are put in the order of their times.

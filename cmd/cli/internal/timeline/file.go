@@ -23,7 +23,7 @@ func (f *Feed) open(in Input) (*file, error) {
 		return nil, err
 	}
 	warn := func(at core.Position, text string) { f.add(Item{At: at, Warning: text}) }
-	described := core.Input{Name: in.Name, Limits: f.options.Limits, Warn: warn}
+	described := core.Input{Name: in.Name, ContentType: f.options.ContentType, Limits: f.options.Limits, Warn: warn}
 	return &file{feed: f, source: source, events: parser.Events(f.watched(source), described, f.options.Formats...)}, nil
 }
 

@@ -1,0 +1,77 @@
+package lines
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
+
+type reader struct {
+	grammar
+	in    core.Input
+	lines *bufio.Scanner
+	at    core.Position
+	err   error
+
+	found, skipped, warnedOfBytes bool
+}
+
+func newReader(r io.Reader, in core.Input, g grammar) *reader {
+	in.Limits = in.Limits.OrDefaults()
+	if in.Warn == nil {
+		in.Warn = func(core.Position, string) {}
+	}
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, in.Limits.Event)
+	return &reader{grammar: g, in: in, lines: lines, at: core.Position{File: in.Name, Column: 1}}
+}
+
+func (r *reader) Position() core.Position { return r.at }
+
+func (r *reader) Next() (*core.Event, error) {
+	for r.err == nil {
+		// After a failed read the scanner still offers the part of a line that it has.
+		if r.at.Line++; !r.lines.Scan() || r.lines.Err() != nil {
+			r.err = r.end()
+		} else if line := r.text(); strings.TrimSpace(line) != "" {
+			if e := r.event(line); e != nil {
+				r.found = true
+				return e, nil
+			}
+			r.skipped = true
+		}
+	}
+	return nil, r.err
+}
+
+// text mends a line instead of refusing it: a log quotes what strangers send, and one of them must not be able
+// to stop whoever follows it.
+func (r *reader) text() string {
+	line := r.lines.Text()
+	if !r.warnedOfBytes && !utf8.ValidString(line) {
+		r.warnedOfBytes = true
+		r.in.Warn(r.at, "bytes that are not UTF-8 are read as U+FFFD, here and in later lines")
+	}
+	return strings.ToValidUTF8(line, string(utf8.RuneError))
+}
+
+func (r *reader) end() error {
+	switch err, whole := r.lines.Err(), (core.Position{File: r.in.Name}); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return r.at.Locate(r.in.Limits.EventTooLarge())
+	case err != nil:
+		return err
+	case !r.found && r.skipped:
+		r.in.Warn(whole, "every line was skipped: none matches a pattern of the codec lines")
+	case !r.found:
+		r.in.Warn(whole, "the input holds no events")
+	}
+	return io.EOF
+}
