@@ -16,17 +16,20 @@ import (
 )
 
 // Open starts a broker that runs the plan, and returns its client. Closing the client closes the broker.
+//
+// With the dispatcher of package adapters/remote, that broker is itself the client of a server: what the plan
+// selects runs here, and the rest there.
 func Open(ctx context.Context, plan core.Plan) (*Client, error) {
 	broker, err := core.Start(ctx, plan, core.Options{})
 	if err != nil {
 		return nil, err
 	}
-	return newClient(&embedded{session: broker.Session(core.Client{}), ownsBroker: true}, client.DefaultPatience), nil
+	return newClient(embed(broker, true), client.DefaultPatience), nil
 }
 
 // Attach returns a client of a broker that is running in this program. Closing it leaves the broker running.
 func Attach(broker *core.Broker) *Client {
-	return newClient(&embedded{session: broker.Session(core.Client{})}, client.DefaultPatience)
+	return newClient(embed(broker, false), client.DefaultPatience)
 }
 
 // Dial is [Dialer.Dial] with the defaults.

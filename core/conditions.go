@@ -59,6 +59,7 @@ func (c *compiler) predicate(e *Element, p Predicate, in *node) (condition Condi
 	} else if len(condition.Constraints) > 0 {
 		condition.wording.reads = condition.Constraints[0].Name
 	}
+	condition.Constraints = c.gen.withWritten(condition, e)
 	return condition, args, ok
 }
 

@@ -61,7 +61,7 @@ func (r *reading) read(m *Message) (err error) {
 	case m.Retained && !l.endpoint.Retained:
 		l.counts.skipped.add(1)
 		return nil
-	case strings.HasPrefix(m.Mark, r.ownMark), !r.marks && !m.Retained && l.awaited.add(m, -1):
+	case strings.HasPrefix(m.Mark, r.ownMark) && !l.driver.Upstream, !r.marks && !m.Retained && l.awaited.add(m, -1):
 		l.counts.echoes.add(1)
 		return nil
 	case len(m.Mark) > longestMark:

@@ -74,6 +74,18 @@ func (c *connection) tune() error {
 	return nil
 }
 
+// publish is send for a dispatcher. An upstream service may hold a publisher back for any length of time.
+func (c *connection) publish(ctx context.Context, messages []Message) error {
+	if !c.link.driver.Upstream {
+		return c.send(messages)
+	}
+	err := c.conn.Send(ctx, messages)
+	if err == nil && messages[0].Refused == nil {
+		c.link.counts.sent.add(len(messages))
+	}
+	return err
+}
+
 // send returns once the broker has confirmed each message that is not Refused.
 func (c *connection) send(messages []Message) error {
 	const mostBytes = 1 << 20 // in one exchange, which must fit in the timeout

@@ -26,6 +26,11 @@ func Dispatcher(driver Driver) core.Dispatcher {
 			core.String("prefix").Doc("The topic, as the broker writes it, under which all of ours stand there."),
 			core.Choice("format", formatAuto, formatJSON, formatXML).Default(formatAuto).Doc("How events are written: auto is JSON, but XML for an event whose meaning JSON would change."))
 	}
+	if driver.Upstream {
+		params = slices.DeleteFunc(params, func(p core.Param) bool {
+			return slices.Contains([]string{"retained", "maxPayload", "pushDown"}, p.Spec().Name)
+		})
+	}
 	return core.Dispatcher{
 		Name:       driver.Name,
 		Doc:        "Exchanges all events with " + driver.Broker + ", and matches them as the dispatcher content does.",
@@ -38,8 +43,11 @@ func Dispatcher(driver Driver) core.Dispatcher {
 	}
 }
 
-// guaranteesOf claims no total order: no protocol promises two subscribers one order for two publishers.
+// guaranteesOf claims no total order of others' protocols: none promises two subscribers one order for two publishers.
 func guaranteesOf(driver Driver) core.Guarantees {
+	if driver.Upstream {
+		return core.TotalOrder | core.IntactContent
+	}
 	if driver.Topics == nil {
 		return 0 // attributes have only that broker's types
 	}
@@ -85,7 +93,7 @@ func newTransport(s *core.Setup, driver Driver) (*transport, error) {
 	if slices.ContainsFunc(s.Others(), func(other *core.Args) bool { return dispatcherName(other, driver) == name }) {
 		return nil, s.Errorf("url", "another dispatcher has the same broker and topics")
 	}
-	t := &transport{pushDown: s.Bool("pushDown"), wanted: map[string]int{}}
+	t := &transport{pushDown: driver.Upstream || s.Bool("pushDown"), wanted: map[string]int{}}
 	var indexErr, linkErr error
 	t.Index, indexErr = content.Dispatcher.New(s)
 	t.link, linkErr = newLink(s, kindDispatcher, name, to, driver)
@@ -178,14 +186,15 @@ func (t *transport) Sync(context.Context) error {
 }
 
 // Send implements [core.Transport]. It orders the events here as soon as the broker has confirmed them, rather
-// than when they come back: they may not, and an acknowledged publish must be in its durable mailboxes.
+// than when they come back: they may not, and an acknowledged publish must be in its durable mailboxes. Those
+// that an upstream service has taken have come back by then.
 func (t *transport) Send(ctx context.Context, parcels []core.Parcel) error {
 	if messages := t.messagesOf(parcels); len(messages) > 0 {
 		c, _ := t.connection()
 		if c == nil {
 			return errors.Join(fmt.Errorf("the link to %s is down", t.endpoint.URL), t.status().fault)
 		}
-		if err := c.send(messages); err != nil {
+		if err := c.publish(ctx, messages); err != nil {
 			return core.Errorf(core.CodeUnavailable, "%w", err)
 		}
 		for _, m := range messages {
@@ -194,6 +203,12 @@ func (t *transport) Send(ctx context.Context, parcels []core.Parcel) error {
 				return finalRefusal(m.Refused)
 			}
 		}
+	}
+	if t.driver.Upstream {
+		parcels = slices.DeleteFunc(slices.Clone(parcels), func(p core.Parcel) bool { return p.Event.Recipient == "" })
+	}
+	if len(parcels) == 0 {
+		return nil
 	}
 	return t.receive(ctx, parcels...)
 }

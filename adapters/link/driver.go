@@ -32,6 +32,13 @@ type Driver struct {
 	// CheckFilter, if set, reports what is wrong with such a filter when a user gives one as a bridge's remote.
 	CheckFilter func(filter string) error
 
+	// Upstream says that the broker is an Espalier service whose order ours follows. [Conn.Send] is then given each
+	// publish whole and with its caller's context, and delivers what passes the filters, in its place and with its
+	// mark, before it returns. Its errors leave the connection open. Such a driver has a Filter, and is no bridge.
+	Upstream bool
+	// CompleteURL, if set, turns what a user wrote into a URL.
+	CompleteURL func(written string) string
+
 	// New checks the driver's parameters. It must not connect.
 	New func(args *core.Args, to Endpoint) (Dial, error)
 }

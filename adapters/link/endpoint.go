@@ -50,7 +50,11 @@ var endpointParams = core.Params{
 
 // parseURL finds the driver for the parameter url. Its errors leave the URL out, since it may hold a password.
 func parseURL(args *core.Args, drivers []Driver) (*url.URL, Driver, error) {
-	u, err := url.Parse(args.String("url"))
+	written := args.String("url")
+	if complete := drivers[0].CompleteURL; complete != nil {
+		written = complete(written)
+	}
+	u, err := url.Parse(written)
 	if err == nil && u.Opaque != "" { // as in tcp:host:port
 		u, err = url.Parse(u.Scheme + "://" + u.Opaque)
 	}
@@ -84,7 +88,8 @@ func readEndpoint(s *core.Setup, drivers []Driver) (Endpoint, Driver, error) {
 	if err != nil {
 		return Endpoint{}, driver, err
 	}
-	e := Endpoint{URL: u, User: s.String("user"), Password: s.String("password"), Retained: s.Bool("retained"), Timeout: s.Duration("timeout")}
+	e := Endpoint{URL: u, User: s.String("user"), Password: s.String("password"), Timeout: s.Duration("timeout")}
+	e.Retained = !driver.Upstream && s.Bool("retained")
 	if u.User != nil {
 		password, has := u.User.Password()
 		if s.Has("user") || has && s.Has("password") {
@@ -95,7 +100,7 @@ func readEndpoint(s *core.Setup, drivers []Driver) (Endpoint, Driver, error) {
 		}
 	}
 	if _, secure := driver.TLSSchemes[u.Scheme]; secure {
-		e.TLS, err = readTLS(s, u.Hostname())
+		e.TLS, err = ReadTLS(s, u.Hostname())
 		return e, driver, err
 	}
 	for _, name := range []string{"ca", "cert", "key"} {
@@ -106,7 +111,8 @@ func readEndpoint(s *core.Setup, drivers []Driver) (Endpoint, Driver, error) {
 	return e, driver, nil
 }
 
-func readTLS(s *core.Setup, host string) (*tls.Config, error) {
+// ReadTLS returns the settings for connecting to a host that the parameters ca, cert and key give.
+func ReadTLS(s *core.Setup, host string) (*tls.Config, error) {
 	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
 	if s.Has("ca") {
 		path, authorities, err := s.ReadFile("ca")

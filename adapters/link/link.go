@@ -81,10 +81,13 @@ func newLink(s *core.Setup, kind, name string, to Endpoint, driver Driver) (*lin
 		return nil, err
 	}
 	l := &link{
-		name: name, kind: kind, endpoint: to, driver: driver, dial: dial, maxPayload: s.Int("maxPayload"),
+		name: name, kind: kind, endpoint: to, driver: driver, dial: dial,
 		backoff: Backoff{First: firstPause, Longest: s.Duration("longestPause")},
 		broker:  s.Broker(), log: s.Logger().With("link", name),
 		retune: make(chan struct{}, 1), changed: make(chan struct{}),
+	}
+	if !driver.Upstream {
+		l.maxPayload = s.Int("maxPayload")
 	}
 	l.place = to.URL.String()
 	if driver.Namespace != "" {

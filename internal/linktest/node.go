@@ -31,12 +31,12 @@ var operators = []core.Component{
 	window.Window, topic.Topic, require.Require,
 }
 
-// operatorsPack selects the operators and mailboxes.
-var operatorsPack = core.Pack{Name: "operators", Members: append([]core.Component{store.Memory, mailbox.Mailbox}, operators...)}
+// OperatorsPack selects the operators and mailboxes.
+var OperatorsPack = core.Pack{Name: "operators", Members: append([]core.Component{store.Memory, mailbox.Mailbox}, operators...)}
 
 // Components returns what a [Node] may select: the pack "operators", and the drivers' dispatchers and bridge.
 func Components(drivers ...link.Driver) []core.Component {
-	components := []core.Component{operatorsPack, link.Bridge(drivers...)}
+	components := []core.Component{OperatorsPack, link.Bridge(drivers...)}
 	for _, d := range drivers {
 		components = append(components, link.Dispatcher(d))
 	}

@@ -1,22 +1,17 @@
 package linktest
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"html"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/espalier-pubsub/espalier/adapters/link"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/operatortest"
-	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
 // Far is a running broker and the driver for it. The tests use it one after another.
@@ -74,31 +69,17 @@ func TestDriver(t *testing.T, f Far) {
 // sameMeaning publishes the worked correlation cases on one node, and subscribes on another.
 func (f Far) sameMeaning(t *testing.T, sends, receives string) {
 	source := f.Start(t, sends)
-	for line := range bytes.Lines(sharedtest.Read(t, "cases/correlation.jsonl")) {
-		var worked struct {
-			Name, Subscription string
-			Events             json.RawMessage
-			Expect             []json.RawMessage
-		}
-		ct.Must(t, json.Unmarshal(line, &worked))
-		t.Run(worked.Name, func(t *testing.T) {
-			n := f.Start(t, receives)
-			s, all := n.Subscribe(worked.Subscription), n.Subscribe(`<filter/>`)
-			for _, e := range operatortest.Events(t, string(worked.Events)) {
-				n.Clock.Advance(e.Time.Sub(n.Clock.Now()))
-				id := e.ID
-				_, err := source.Session.Publish(t.Context(), e)
-				ct.Must(t, err)
-				Expect(t, all, id)
-			}
-			n.Clock.Advance(24 * time.Hour)
-			got, err := s.Take(make([]core.Notification, 0, 1000))
+	TestSameMeaning(t, func(t *testing.T, subscription string) Placement {
+		n := f.Start(t, receives)
+		p, all := n.Place(subscription), n.Subscribe(`<filter/>`)
+		p.Publish = func(e *core.Event) {
+			id := e.ID
+			_, err := source.Session.Publish(t.Context(), e)
 			ct.Must(t, err)
-			replayed := operatortest.Case{Plan: operatortest.Plan(operators...), Subscription: worked.Subscription, Events: string(worked.Events)}.Replay(t)
-			ct.Equal(t, len(got), len(worked.Expect))
-			ct.Equal(t, strings.Join(operatortest.Show(got), "\n"), strings.Join(operatortest.Show(replayed), "\n"))
-		})
-	}
+			Expect(t, all, id)
+		}
+		return p
+	})
 }
 
 // noEcho lets two nodes take turns. Each waits for the other's event, so an echo would come before the next one.
