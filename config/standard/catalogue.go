@@ -20,6 +20,7 @@ import (
 	"github.com/espalier-pubsub/espalier/filters/types"
 	"github.com/espalier-pubsub/espalier/filters/xsd"
 	"github.com/espalier-pubsub/espalier/filters/xslt"
+	"github.com/espalier-pubsub/espalier/plugins/codec/lines"
 	"github.com/espalier-pubsub/espalier/plugins/intebroker"
 	"github.com/espalier-pubsub/espalier/plugins/intebroker/safestore"
 	"github.com/espalier-pubsub/espalier/plugins/knownow"
@@ -76,7 +77,7 @@ var optional = slices.Concat([]core.Component{
 	// Filters change or cost something on every event.
 	types.Types, dedupe.Dedupe, ratelimit.RateLimit, performance.Input, performance.Output,
 	attributes.Set, attributes.Rename, attributes.Remove, attributes.SetOutput, attributes.RenameOutput, attributes.RemoveOutput,
-	mail.Service, define.Define, wasm.Wasm, wasm.Uploads,
+	lines.Codec, mail.Service, define.Define, wasm.Wasm, wasm.Uploads,
 	xsd.Filter, xslt.Input, xslt.Output, // also without libxml2, so that selecting one says how to get it
 	tuplespace.Filter, discovery.Discovery, pulse.Service, safestore.Service,
 }, links(mqtt.Driver, nats.Driver, amqp.Driver, siena.Driver, elvin.Driver), []core.Component{cluster.Cluster})
