@@ -28,6 +28,11 @@ func memoOf(write func([]byte, *core.Event) []byte) *core.Memo[[]byte] {
 // AppendNotificationJSON appends n as one line of JSON, without a newline. Each event is encoded once, however
 // many notifications hold it.
 func AppendNotificationJSON(dst []byte, n core.Notification) []byte {
+	return AppendNotificationJSONWith(dst, n, func(dst []byte, e *core.Event) []byte { return append(dst, eventJSON.Of(e)...) })
+}
+
+// AppendNotificationJSONWith is [AppendNotificationJSON] with another writer of events, which must write one line of JSON.
+func AppendNotificationJSONWith(dst []byte, n core.Notification, appendEvent func([]byte, *core.Event) []byte) []byte {
 	dst = AppendString(append(dst, `{"subscription":`...), n.Subscription)
 	if n.Cursor != (core.Cursor{}) {
 		dst = append(n.Cursor.Append(append(dst, `,"cursor":"`...)), '"')
@@ -44,7 +49,7 @@ func AppendNotificationJSON(dst []byte, n core.Notification) []byte {
 	if n.Gap == 0 || len(n.Events) > 0 {
 		dst = append(dst, `,"events":[`...)
 		for _, e := range n.Events {
-			dst = append(appendComma(dst), eventJSON.Of(e)...)
+			dst = appendEvent(appendComma(dst), e)
 		}
 		dst = append(dst, ']')
 	}

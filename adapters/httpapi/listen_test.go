@@ -58,7 +58,7 @@ func TestServicesRoutesComeAndGoAndCannotBreakTheListener(t *testing.T) {
 	send(t, service, "GET /hello/you", "").is(200, "hello you")
 	send(t, service, "GET /healthz", "").is(200, "ok")
 	send(t, service, "GET /panic", "").is(500, `"internal"`)
-	send(t, service, "DELETE /v1/events", "").is(405, `"method-not-allowed"`).has("Allow", "POST")
+	send(t, service, "DELETE /v1/events", "").is(405, `"method-not-allowed"`).has("Allow", "OPTIONS, POST")
 	send(t, service, "GET /v1/stream", "").is(426, "Upgrade")
 	send(t, service, "GET /v1/stream", "", "Connection", "Upgrade", "Upgrade", "websocket").is(400, `{"error":{`, "version")
 	check(t, service.Apply(t.Context(), without))

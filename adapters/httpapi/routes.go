@@ -15,6 +15,7 @@ const subscribePath, healthPattern = "/v1/subscribe", "GET /healthz"
 
 var builtIn = []web.Route{
 	{Pattern: "POST /v1/events", Handle: postEvents},
+	{Pattern: "OPTIONS /v1/events", Handle: consent},
 	{Pattern: "POST " + subscribePath, Handle: subscribe},
 	{Pattern: "GET " + subscribePath, Handle: subscribe},
 	{Pattern: "POST /v1/messages", Handle: postMessage},
@@ -56,8 +57,10 @@ func (l *Listener) routes() *http.ServeMux {
 		return m.mux
 	}
 	mux := http.NewServeMux()
-	l.mount(mux, func() []web.Route { return builtIn })
-	l.mount(mux, func() []web.Route { return inbox.Routes(l.broker) })
+	if _, elsewhere := core.Find[web.StandIn](l.broker); !elsewhere {
+		l.mount(mux, func() []web.Route { return builtIn })
+		l.mount(mux, func() []web.Route { return inbox.Routes(l.broker) })
+	}
 	for _, router := range core.FindAll[web.Router](l.broker) {
 		l.mount(mux, router.Routes)
 	}

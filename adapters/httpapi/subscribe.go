@@ -11,7 +11,11 @@ import (
 
 func subscribe(w http.ResponseWriter, r *http.Request, session *core.Session) error {
 	limits := session.Broker().Limits()
-	query, err := web.Query(r, "topic", "where", "subscription", "lastEventId")
+	query, err := web.Query(r, "topic", "where", "subscription", "lastEventId", "format")
+	if err != nil {
+		return err
+	}
+	format, err := web.QueryFormat(query, session.Broker())
 	if err != nil {
 		return err
 	}
@@ -35,12 +39,12 @@ func subscribe(w http.ResponseWriter, r *http.Request, session *core.Session) er
 			Subscription: subscription.ID(), Gap: core.UnknownCount, Reason: "reconnected",
 		}))
 	}
-	stream.End(relay(stream, subscription, parser.AppendNotificationJSON, web.WantsEvents(r)))
+	stream.End(relay(stream, subscription, format, web.WantsEvents(r)))
 	return nil
 }
 
 // relay sends notifications until the subscription ends or the client goes, and returns why it stopped.
-func relay(stream *web.Stream, from *core.Subscription, format func([]byte, core.Notification) []byte, withIDs bool) error {
+func relay(stream *web.Stream, from *core.Subscription, format web.NotificationWriter, withIDs bool) error {
 	const mostAtOnce, longestKept = 32, 64 << 10
 	ready, room := from.Ready(), make([]core.Notification, 0, mostAtOnce)
 	var line []byte

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -35,6 +34,7 @@ type fetch struct {
 	most        int // zero if it does not say
 	wait, lease time.Duration
 	after       core.Cursor
+	format      web.NotificationWriter
 }
 
 const (
@@ -43,9 +43,12 @@ const (
 	mostAtOnce = 1024
 )
 
-func parseFetch(r *http.Request) (f fetch, err error) {
-	query, err := web.Query(r, "max", "wait", "lease", "after", "lastEventId")
+func parseFetch(r *http.Request, broker *core.Broker) (f fetch, err error) {
+	query, err := web.Query(r, "max", "wait", "lease", "after", "lastEventId", "format")
 	if err != nil {
+		return f, err
+	}
+	if f.format, err = web.QueryFormat(query, broker); err != nil {
 		return f, err
 	}
 	if query.Has("max") {
@@ -70,7 +73,7 @@ func parseFetch(r *http.Request) (f fetch, err error) {
 }
 
 func getEvents(w http.ResponseWriter, r *http.Request, session *core.Session, path string) error {
-	f, err := parseFetch(r)
+	f, err := parseFetch(r, session.Broker())
 	if err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func getEvents(w http.ResponseWriter, r *http.Request, session *core.Session, pa
 		leased, err := Do(r.Context(), session, Request{Op: Lease, Path: path, Most: cmp.Or(f.most, usualLease), Duration: f.lease, Wait: f.wait})
 		if err == nil {
 			stream := web.OpenStream(w, r)
-			send(stream, leased, false)
+			f.send(stream, leased, false)
 			_ = stream.Flush() // what a worker never gets comes again
 		}
 		return err
@@ -89,7 +92,7 @@ func getEvents(w http.ResponseWriter, r *http.Request, session *core.Session, pa
 	}
 	defer reading.Close()
 	if web.WantsEvents(r) {
-		streamEvents(w, r, reading, cmp.Or(f.most, math.MaxInt))
+		streamEvents(w, r, reading, f)
 		return nil
 	}
 	return fetchEvents(w, r, reading, f)
@@ -110,7 +113,7 @@ func fetchEvents(w http.ResponseWriter, r *http.Request, reading *Reading, f fet
 	}
 	stream := web.OpenStream(w, r)
 	for len(taken) > 0 && stream.Err() == nil {
-		send(stream, taken, false)
+		f.send(stream, taken, false)
 		if left -= len(taken); left == 0 {
 			break
 		}
@@ -121,7 +124,8 @@ func fetchEvents(w http.ResponseWriter, r *http.Request, reading *Reading, f fet
 	return nil
 }
 
-func streamEvents(w http.ResponseWriter, r *http.Request, reading *Reading, left int) {
+func streamEvents(w http.ResponseWriter, r *http.Request, reading *Reading, f fetch) {
+	left := cmp.Or(f.most, math.MaxInt)
 	stream, feed := web.OpenStream(w, r), NewFeed(reading)
 	defer feed.Close()
 	ready := make(chan struct{}, 1)
@@ -142,21 +146,21 @@ func streamEvents(w http.ResponseWriter, r *http.Request, reading *Reading, left
 			stream.End(err)
 			return
 		}
-		send(stream, taken, true)
+		f.send(stream, taken, true)
 		left -= len(taken)
 		clear(taken)
 	}
 	_ = stream.Flush()
 }
 
-func send(stream *web.Stream, notifications []core.Notification, withIDs bool) {
+func (f fetch) send(stream *web.Stream, notifications []core.Notification, withIDs bool) {
 	var line []byte
 	for _, n := range notifications {
 		id := ""
 		if withIDs {
 			id = n.Cursor.String()
 		}
-		line = parser.AppendNotificationJSON(line[:0], n)
+		line = f.format(line[:0], n)
 		stream.Send(id, line)
 	}
 }

@@ -13,6 +13,13 @@ type Router interface {
 	Routes() []Route
 }
 
+// StandIn is a router that answers in place of a service that is elsewhere, as a standby does. While one runs,
+// listeners leave out their own routes, for publishing, subscribing, reading and health.
+type StandIn interface {
+	Router
+	StandsIn()
+}
+
 // Gatekeeper is a service that finds out who is behind each request, before any route sees it.
 type Gatekeeper interface {
 	// Admit gives the session its principal, leaves it anonymous, or refuses the request. It may take

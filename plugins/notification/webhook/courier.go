@@ -1,20 +1,15 @@
 package webhook
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/adapters/cloudevents"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
@@ -38,6 +33,10 @@ type Courier struct {
 
 	Timeout                  time.Duration // of one request; zero means 10 s
 	FirstPause, LongestPause time.Duration // zero means 500 ms and a minute
+
+	mode         func(core.Notification) []cloudevents.Message // if set, takes the place of Encode
+	subscription string                                        // for the notices that the mailbox makes, which name none
+	origin       string                                        // if set, the receiver must agree to it first
 }
 
 // round is one run of a courier.
@@ -46,6 +45,8 @@ type round struct {
 	client *http.Client
 	box    *mailbox.Box
 	pause  time.Duration // after the last failure; zero since a success
+
+	consented bool
 }
 
 // Run is the mailbox's consumer until ctx ends, the mailbox is removed or the broker closes.
@@ -119,6 +120,12 @@ func (r *round) fail(ctx context.Context, item mailbox.Item, failure error) erro
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	refused, _ := errors.AsType[refusal](failure)
+	if r.mode != nil && refused.status == http.StatusGone {
+		r.Log.Error("a webhook's receiver is gone; its notifications wait until the subscription is replaced or the service restarts", "error", failure)
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}
 	before := r.box.Stats().DeadLettered
 	if err := r.box.Reject(ctx, failure.Error(), 0, item.Cursor); err != nil {
 		return err
@@ -126,12 +133,12 @@ func (r *round) fail(ctx context.Context, item mailbox.Item, failure error) erro
 	if r.box.Stats().DeadLettered > before {
 		r.pause = 0
 		r.Log.Warn("a webhook failed, and the notification is a dead letter", "error", failure, "deliveries", item.Deliveries)
+		if r.mode != nil && refused.retryAfter > 0 {
+			r.rest(ctx, refused.retryAfter)
+		}
 		return nil
 	}
-	pause := r.nextPause()
-	if refused, ok := errors.AsType[refusal](failure); ok {
-		pause = max(pause, min(refused.retryAfter, r.LongestPause))
-	}
+	pause := max(r.nextPause(), refused.retryAfter)
 	r.Log.Warn("a webhook failed", "error", failure, "deliveries", item.Deliveries, "retry", pause)
 	r.rest(ctx, pause)
 	return nil
@@ -150,70 +157,4 @@ func (r *round) rest(ctx context.Context, pause time.Duration) {
 	case <-rested:
 	case <-ctx.Done():
 	}
-}
-
-// refusal is an answer that is not a success.
-type refusal struct {
-	status     int
-	retryAfter time.Duration
-}
-
-func (r refusal) Error() string {
-	return fmt.Sprintf("the answer was %d %s", r.status, http.StatusText(r.status))
-}
-
-func (r *round) post(ctx context.Context, item mailbox.Item) error {
-	contentType, body := r.Encode(item)
-	if body == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("no answer came in %s", r.Timeout))
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL, bytes.NewReader(body))
-	if err != nil {
-		return withoutURL(err)
-	}
-	request.Header.Set("User-Agent", "espalier")
-	maps.Copy(request.Header, r.Header)
-	request.Header.Set("Content-Type", contentType)
-	request.Header.Set(cursorHeader, item.Cursor.String())
-	request.Header.Set(deliveryHeader, strconv.Itoa(item.Deliveries))
-	response, err := r.client.Do(request)
-	if err != nil {
-		return withoutURL(err)
-	}
-	defer response.Body.Close()
-	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can serve again
-	if response.StatusCode/100 == 2 {
-		return nil
-	}
-	if r.GiveUp != nil && r.GiveUp(response.StatusCode) {
-		r.Log.Warn("a notification was refused for good, and is dropped", "error", refusal{status: response.StatusCode})
-		return nil
-	}
-	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31)
-	return refusal{response.StatusCode, time.Duration(seconds) * time.Second}
-}
-
-// withoutURL keeps a secret in the query out of logs and dead letters.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
-}
-
-// follow takes only redirects that keep the body: after any other, a GET's success would pass for a delivery.
-func (r *round) follow(next *http.Request, earlier []*http.Request) error {
-	const mostRedirects = 5
-	if next.Method != http.MethodPost || len(earlier) > mostRedirects {
-		return http.ErrUseLastResponse
-	}
-	if first := earlier[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
-		for name := range r.Header {
-			next.Header.Del(name)
-		}
-	}
-	next.Header.Del("Referer")
-	return nil
 }

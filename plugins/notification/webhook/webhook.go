@@ -24,7 +24,9 @@ var Webhook = core.Policy{
 	Example: `<webhook url="https://hooks.example/alarms" maxDeliveries="20" deadLetter="failed"/>`,
 	Params: append(core.Params{
 		core.String("url").Required().Doc("Where to post. The configuration must have an <allow url> for it."),
-		core.Choice("format", "json", "xml").Default("json").Doc("How the notification is written."),
+		core.Choice("format", "json", "xml", "cloudevents", "cloudevents-binary", "cloudevents-batch").Default("json").
+			Doc("How the notification is written: whole, or as CloudEvents in the structured, binary or batched mode."),
+		core.String("origin").Doc("This service's host name. With it, nothing is posted until the receiver agrees in the handshake of CloudEvents webhooks."),
 		core.Part("header",
 			core.String("name").Required().Doc("The header's name."),
 			core.String("content").Required().Secret().Doc("Its text."),
@@ -40,6 +42,7 @@ var Webhook = core.Policy{
 func build(b *core.Build) (core.Delivery, error) {
 	c := Courier{
 		URL: b.String("url"), Timeout: b.Duration("timeout"), FirstPause: b.Duration("backoff"), LongestPause: b.Duration("maxBackoff"),
+		mode: modes[b.String("format")], origin: b.String("origin"),
 		Encode: func(item mailbox.Item) (string, []byte) {
 			return web.JSON, append(parser.AppendNotificationJSON(nil, item.Notification), '\n')
 		},
@@ -51,12 +54,13 @@ func build(b *core.Build) (core.Delivery, error) {
 	}
 	var headerErr error
 	c.Header, headerErr = headers(b)
-	if err := errors.Join(checkURL(b), headerErr); err != nil {
+	if err := errors.Join(checkURL(b), checkOrigin(b), headerErr); err != nil {
 		return core.Delivery{}, err
 	}
 	return named.Delivery(b, func(ctx context.Context, broker *core.Broker, box *mailbox.Box) {
 		c := c
-		c.Broker, c.Log = broker, broker.Logger().With("subscription", b.Subscription().ID())
+		c.subscription = b.Subscription().ID()
+		c.Broker, c.Log = broker, broker.Logger().With("subscription", c.subscription)
 		if target, err := url.Parse(c.URL); err == nil {
 			if err := checkAllowed(broker, target); err != nil { // it is standing or restored, so nobody was refused
 				c.Log.Warn("a webhook's notifications will wait", "error", err)

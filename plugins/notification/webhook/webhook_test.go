@@ -61,14 +61,8 @@ func (r receiver) next() call {
 // answers gives the next request a status and headers, and returns it.
 func (r receiver) answers(id string, status int, headers ...string) call {
 	r.t.Helper()
-	c := r.next()
+	c := r.replies(status, headers...)
 	ct.Equal(r.t, dt.Parse(r.t, c.body).String(), id)
-	c.answer <- func(w http.ResponseWriter) {
-		for ; len(headers) > 0; headers = headers[2:] {
-			w.Header().Set(headers[0], headers[1])
-		}
-		w.WriteHeader(status)
-	}
 	return c
 }
 
