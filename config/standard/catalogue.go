@@ -10,6 +10,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/link"
 	"github.com/espalier-pubsub/espalier/adapters/mqtt"
 	"github.com/espalier-pubsub/espalier/adapters/nats"
+	"github.com/espalier-pubsub/espalier/adapters/remote"
 	"github.com/espalier-pubsub/espalier/adapters/siena"
 	topicswitch "github.com/espalier-pubsub/espalier/adapters/topic"
 	"github.com/espalier-pubsub/espalier/core"
@@ -28,6 +29,7 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/notification/push"
 	"github.com/espalier-pubsub/espalier/plugins/notification/webhook"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/configuration"
+	"github.com/espalier-pubsub/espalier/plugins/protocol/feed"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/mobility"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/poll"
 	"github.com/espalier-pubsub/espalier/plugins/subscription/correlation"
@@ -60,7 +62,7 @@ var members = []core.Component{
 	content.Dispatcher, filter.Filter, require.Require, topic.Topic, xpath.XPath, push.Push,
 	configuration.Configuration, metrics.Metrics,
 	correlation.Or, correlation.And, correlation.Then, correlation.Sequence, correlation.Not, correlation.Repeat, correlation.Pattern,
-	window.Window, rule.Rule,
+	window.Window, rule.Rule, feed.Feed,
 	tuplespace.Service, tuplespace.Protocol, tuplespace.StateFilter, sources.Service, sources.Protocol, sources.Source,
 	explain.Service, console.Service,
 	pebblestore.Store, mailbox.Mailbox, // the store touches the disk only once it is given a directory
@@ -72,6 +74,7 @@ var members = []core.Component{
 // optional are the components that must be asked for.
 var optional = slices.Concat([]core.Component{
 	topicswitch.Dispatcher, // the content dispatcher indexes topics too
+	remote.Dispatcher, poll.Client,
 	// The pack opens no port, so that it can be embedded; the serve command adds a listener.
 	httpapi.Listen, allow.Allow, auth.Service,
 	// Filters change or cost something on every event.
