@@ -107,16 +107,19 @@ func (c *Conn) receive(l *link, kind wire.Kind, payload []byte) (err error) {
 	return err
 }
 
+// ErrUnanswered is in the error of a request that was sent, and whose connection ended before its answer came.
+var ErrUnanswered = errors.New("the request may or may not have been carried out")
+
 // drop fails all that was under way on a connection that has ended.
 func (c *Conn) drop(l *link, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.link, c.outage = nil, core.Errorf(core.CodeUnavailable, "lost the connection to %s: %w", c.target, cause)
-	failure := core.Errorf(core.CodeUnavailable, "%w; the request may or may not have been carried out", c.outage)
+	failure := core.Errorf(core.CodeUnavailable, "%s; %w", c.outage.Error(), ErrUnanswered)
 	if farewell, ok := errors.AsType[goodbye](cause); ok && errors.Is(farewell.error, core.ErrClosed) {
 		failure = farewell.error
 	} else if c.ended != nil {
-		failure = core.Errorf(core.CodeClosed, "the client was closed; the request may or may not have been carried out")
+		failure = core.Errorf(core.CodeClosed, "the client was closed; %w", ErrUnanswered)
 	}
 	for len(l.unanswered) > 0 {
 		l.settle(core.Result{}, failure)

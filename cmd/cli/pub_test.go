@@ -73,6 +73,41 @@ func TestPubSaysHowFarItCame(t *testing.T) {
 	wantIn(t, start(t, "pub", "--url", url, "--batch", "2", file).exits(1).err.String(), "q.jsonl:6:1: ", "published 4 events, up to line 4 of ")
 }
 
+func TestPubTellsARefusalFromALostAnswer(t *testing.T) {
+	url := serve(t)
+	run(t, "admin", "pause", "--url", url, "--wait", "0")
+	wantIn(t, start(t, "pub", "--url", url, "a=1").exits(1).err.String(), "publishers are paused", "espalier: no event was accepted\n")
+	cut := cutAt(t, url, "last words")
+	wantIn(t, start(t, "pub", "--url", cut, "a=last words", "b=unheard").exits(1).err.String(), "sent 1 event, which the service did not confirm\n")
+}
+
+// cutAt returns the URL of a proxy for one connection, which it breaks when the client sends the text.
+func cutAt(t *testing.T, url, text string) string {
+	proxy, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { proxy.Close() })
+	service, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		defer service.Close()
+		client, err := proxy.Accept()
+		if err != nil {
+			return
+		}
+		defer client.Close()
+		go func() { _, _ = io.Copy(client, service) }()
+		var sent strings.Builder
+		for !strings.Contains(sent.String(), text) && err == nil {
+			_, err = io.CopyN(io.MultiWriter(&sent, service), client, 1)
+		}
+	}()
+	return "http://" + proxy.Addr().String()
+}
+
 func TestPubKeepsOrderAcrossBatches(t *testing.T) {
 	const count = 3000
 	var events strings.Builder

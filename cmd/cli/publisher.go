@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier"
+	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/cmd/cli/internal/timeline"
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -157,9 +158,10 @@ func (p *publisher) blame(ctx context.Context, err error, unpublished int) error
 	if refused, ok := errors.AsType[*core.EventError](err); ok && refused.Index < len(p.places) {
 		return p.places[refused.Index].Locate(refused.Err)
 	}
-	if code := core.CodeOf(err); ctx.Err() != nil || code == core.CodeUnavailable || code == core.CodeCommitFailed {
+	switch code := core.CodeOf(err); {
+	case ctx.Err() != nil || errors.Is(err, client.ErrUnanswered) || code == core.CodeCommitFailed:
 		p.unsure = unpublished
-	} else if len(p.places) == 1 {
+	case len(p.places) == 1 && code != core.CodeUnavailable:
 		return p.places[0].Locate(err)
 	}
 	return err
@@ -167,12 +169,14 @@ func (p *publisher) blame(ctx context.Context, err error, unpublished int) error
 
 // account says what became of the events, after a failure.
 func (p *publisher) account() string {
-	sentence := "nothing was published"
-	if p.total.Accepted > 0 {
-		sentence = fmt.Sprintf("published %s, up to line %d of %s", counted(p.total.Accepted, "event"), p.reached.Line, p.reached.File)
+	published := fmt.Sprintf("published %s, up to line %d of %s", counted(p.total.Accepted, "event"), p.reached.Line, p.reached.File)
+	switch {
+	case p.total.Accepted > 0 && p.unsure > 0:
+		return published + ", and sent " + counted(p.unsure, "event") + " after that which the service did not confirm"
+	case p.total.Accepted > 0:
+		return published
+	case p.unsure > 0:
+		return "sent " + counted(p.unsure, "event") + ", which the service did not confirm"
 	}
-	if p.unsure > 0 {
-		sentence += " for certain; the service did not confirm the next " + counted(p.unsure, "event")
-	}
-	return sentence
+	return "no event was accepted" // not "published": a dispatcher that failed may have passed some on, and has said so
 }
