@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/espalier-pubsub/espalier/adapters/amqp"
+	"github.com/espalier-pubsub/espalier/adapters/cloudevents"
 	"github.com/espalier-pubsub/espalier/adapters/content"
 	"github.com/espalier-pubsub/espalier/adapters/elvin"
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
@@ -68,7 +69,7 @@ var members = []core.Component{
 	pebblestore.Store, mailbox.Mailbox, // the store touches the disk only once it is given a directory
 	storedPolicy(pull.Pull), storedPolicy(webhook.Webhook), storedProtocol(poll.Poll), storedProtocol(mobility.MoveOut),
 	dedupe.Retries, backup.Service,
-	intebroker.Pack, knownow.Pack,
+	intebroker.Pack, knownow.Pack, cloudevents.Codec,
 }
 
 // optional are the components that must be asked for.
