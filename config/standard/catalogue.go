@@ -52,6 +52,7 @@ import (
 	"github.com/espalier-pubsub/espalier/services/mail"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/metrics"
+	"github.com/espalier-pubsub/espalier/services/profiling"
 	"github.com/espalier-pubsub/espalier/services/pulse"
 	"github.com/espalier-pubsub/espalier/services/sources"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
@@ -69,7 +70,7 @@ var members = []core.Component{
 	pebblestore.Store, mailbox.Mailbox, // the store touches the disk only once it is given a directory
 	storedPolicy(pull.Pull), storedPolicy(webhook.Webhook), storedProtocol(poll.Poll), storedProtocol(mobility.MoveOut),
 	dedupe.Retries, backup.Service,
-	intebroker.Pack, knownow.Pack, cloudevents.Codec,
+	intebroker.Pack, knownow.Pack, cloudevents.Codec, profiling.Service,
 }
 
 // optional are the components that must be asked for.
