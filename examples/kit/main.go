@@ -1,4 +1,4 @@
-// Kit is the espalier command line with one small component of each kind that examples/operator does not show.
+// Kit is the espalier command line with one small component of each kind that examples/own-service does not show.
 //
 //	go run ./examples/kit plugins kit
 package main
@@ -13,7 +13,7 @@ var Kit = core.Pack{
 	Name:    "kit",
 	Doc:     "Selects the examples of the manual's page on extending.",
 	Example: `<pack use="kit"/>`,
-	Members: []core.Component{Multiple, Sample, Lines, Stamp, Redact, Tally, AskTally, Scan},
+	Members: []core.Component{Multiple, Stamp, Redact, Tally, Scan},
 }
 
 func main() { cli.Main(Kit) }

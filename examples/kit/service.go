@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -27,19 +26,4 @@ func (t *tally) Routes() []web.Route {
 		_, err := fmt.Fprintln(w, t.events.Load())
 		return err
 	}}}
-}
-
-// AskTally is the protocol message <tally>.
-var AskTally = core.Protocol{
-	Tag:     "tally",
-	Doc:     "Answers with the number of events so far.",
-	Example: `<tally/>`,
-	Rules:   core.Rules{Needs: []string{"service:tally"}},
-	Handle: func(r *core.Request) (*core.Element, error) {
-		t, running := core.Find[*tally](r.Session.Broker())
-		if !running {
-			return nil, core.Errorf(core.CodeUnavailable, "the service tally has just been removed")
-		}
-		return core.NewElement("tally", "events", strconv.FormatInt(t.events.Load(), 10)), nil
-	},
 }

@@ -1,8 +1,4 @@
-// Minimal is the smallest service: <require> subscriptions, pushed, on the fast switch. It links no other component.
-//
-//	go run ./examples/minimal
-//	curl -N 127.0.0.1:8000/v1/subscribe -d '<require>price</require>'
-//	curl 127.0.0.1:8000/v1/events -d '{"price":101.5}'
+// Alarms is a service of its own. It links four built-in components, and adds an operator, a policy and a protocol.
 package main
 
 import (
@@ -23,6 +19,7 @@ import (
 func main() {
 	address := flag.String("listen", "127.0.0.1:8000", "the host and port to listen on")
 	flag.Parse()
+	log.SetFlags(0)
 	if err := serve(*address); err != nil {
 		log.Fatal(err)
 	}
@@ -31,13 +28,14 @@ func main() {
 func serve(address string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	plan := core.Select(topic.Dispatcher, require.Require, push.Push).Configure(httpapi.Listen, "address", address)
+	plan := core.Select(topic.Dispatcher, require.Require, push.Push, Threshold, Pager, Mute).
+		Configure(httpapi.Listen, "address", address)
 	broker, err := core.Start(ctx, plan, core.Options{})
 	if err != nil {
 		return err
 	}
 	listener, _ := core.Find[*httpapi.Listener](broker)
-	log.Printf("serving on http://%s", listener.Addr())
+	log.Printf("serving on %s", listener.URL())
 	<-ctx.Done()
 	return broker.Close(context.Background())
 }

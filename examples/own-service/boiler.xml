@@ -1,0 +1,4 @@
+<subscribe>
+  <threshold name="celsius" above="90" reset="80"><require>celsius</require></threshold>
+  <notification><pager/></notification>
+</subscribe>
