@@ -24,10 +24,10 @@ var (
 
 func quotesWorkload(name string, subscribers int) workload {
 	return workload{
-		name: name, peer: "NATS core", unit: "messages published a second",
-		prepare: func(ctx context.Context, lab *lab) (ours, theirs round, err error) {
+		name: name, unit: "messages published a second",
+		prepare: func(ctx context.Context, lab *lab) ([]side, error) {
 			address, err := lab.start(ctx, natsServer)
-			return quotesRound(address, subscribers, overDispatcher), quotesRound(address, subscribers, bySubject), err
+			return pair(quotesRound(address, subscribers, overDispatcher), natsPeer, quotesRound(address, subscribers, bySubject)), err
 		},
 	}
 }
@@ -79,23 +79,16 @@ func overDispatcher(ctx context.Context, address string, count int, a *audience)
 		if err != nil {
 			return err
 		}
-		go readQuotes(ctx, subscription, a.counter(i), a.fail)
+		go readEvents(ctx, subscription, quoteReceiver(a.counter(i)), a.fail)
 	}
 	return nil
 }
 
-func readQuotes(ctx context.Context, s *espalier.Subscription, receive func(number uint64, whole bool), fail func(error)) {
-	for n, err := range s.All(ctx) {
-		if err != nil {
-			fail(err)
-		} else if n.Gap != 0 {
-			fail(fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason))
-		} else {
-			fields := n.Events[0].Fields
-			number, _ := fields[0].Value.Int()
-			note, _ := fields[len(fields)-1].Value.Text()
-			receive(uint64(number-firstQuote), len(note) == len(quoteNote))
-		}
+func quoteReceiver(count func(number uint64, whole bool)) func(*core.Event) {
+	return func(e *core.Event) {
+		number, _ := e.Fields[0].Value.Int()
+		note, _ := e.Fields[len(e.Fields)-1].Value.Text()
+		count(uint64(number-firstQuote), len(note) == len(quoteNote))
 	}
 }
 
@@ -105,10 +98,8 @@ func quotesRound(address string, subscribers int, subscribe quoteReaders) round 
 	return func(ctx context.Context, scale float64) (float64, error) {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		a := &audience{total: uint64(fanoutMessages * scale), advanced: make(chan struct{}, 1), fail: fail}
-		for absent := subscribers; absent < len(a.received); absent++ {
-			a.received[absent].Store(a.total)
-		}
+		a := newAudience(fanoutMessages*scale, fail)
+		a.expectOnly(subscribers)
 		if err := subscribe(ctx, address, subscribers, a); err != nil {
 			return 0, err
 		}

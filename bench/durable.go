@@ -11,24 +11,27 @@ import (
 
 // durable is InteBroker's own benchmark: one publisher, three subscribers with a queue each, 500 bytes. Espalier
 // syncs before it answers a publish or an acknowledgement. JetStream by default syncs every two minutes.
-var durable = durableWorkload("durable", "JetStream", "", 200_000)
-
-// durableSynced has JetStream make the same promise as Espalier does.
-var durableSynced = durableWorkload("durable-synced", "JetStream, sync always", "always", 20_000)
-
-func durableWorkload(name, peer, syncInterval string, messages int) workload {
-	return workload{
-		name: name, peer: peer, unit: "messages published, delivered and acknowledged a second", usesDisk: true,
-		prepare: func(ctx context.Context, lab *lab) (ours, theirs round, err error) {
-			espalierURL, err := lab.start(ctx, espalierServer)
-			if err != nil {
-				return nil, nil, err
-			}
-			natsAddress, err := startJetStream(ctx, lab, syncInterval)
-			return durableRound(espalierQueues(espalierURL), messages), durableRound(jetStream(natsAddress), messages), err
-		},
-	}
+var durable = workload{
+	name: "durable", unit: "messages published, delivered and acknowledged a second", usesDisk: true,
+	prepare: func(ctx context.Context, lab *lab) ([]side, error) {
+		espalierURL, err := lab.start(ctx, espalierServer)
+		if err != nil {
+			return nil, err
+		}
+		unsynced, err := startJetStream(ctx, lab, "")
+		if err != nil {
+			return nil, err
+		}
+		synced, err := startJetStream(ctx, lab, "always")
+		return []side{
+			{name: us, round: durableRound(espalierQueues(espalierURL), durableMessages)},
+			{name: "JetStream", round: durableRound(jetStream(unsynced), durableMessages)},
+			{name: "JetStream, sync always", round: durableRound(jetStream(synced), durableMessages/25)},
+		}, err
+	},
 }
+
+const durableMessages = 200_000
 
 // inFlight is how many publishes may be waiting for the server's answer.
 const inFlight = 1024
@@ -53,7 +56,7 @@ func durableRound(b queueBroker, messages int) round {
 		defer func() { err = errors.Join(err, remove()) }()
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		a := &audience{total: uint64(float64(messages) * scale), fail: fail}
+		a := newAudience(float64(messages)*scale, fail)
 		var ready, finished sync.WaitGroup
 		for i := range fanoutSubscribers {
 			ready.Add(1)

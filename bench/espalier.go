@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 
@@ -22,28 +23,44 @@ type espalierBroker string
 const quoteFilter = `<filter><EQ name="symbol" value="ACME"/><GT name="price" value="100"/></filter>`
 
 func (url espalierBroker) subscribe(ctx context.Context, receive func([]byte), fail func(error)) (func(), error) {
+	return url.listen(ctx, quoteFilter, func(e *core.Event) { receive(e.Body) }, fail)
+}
+
+// listen subscribes on a connection of its own.
+func (url espalierBroker) listen(ctx context.Context, document string, receive func(*core.Event), fail func(error)) (stop func(), err error) {
 	client, err := espalier.Dial(ctx, string(url))
 	if err != nil {
 		return nil, err
 	}
-	stop := func() { _ = client.Close() }
-	subscription, err := client.Subscribe(ctx, quoteFilter)
+	stop = func() { _ = client.Close() }
+	subscription, err := client.Subscribe(ctx, document)
 	if err != nil {
 		stop()
 		return nil, err
 	}
-	go func() {
-		for n, err := range subscription.All(ctx) {
-			if err != nil {
+	go readEvents(ctx, subscription, receive, fail)
+	return stop, nil
+}
+
+// readEvents passes on the last event of each notification, until the subscription is closed. A gap is a failure.
+func readEvents(ctx context.Context, s *espalier.Subscription, receive func(*core.Event), fail func(error)) {
+	room := make([]core.Notification, 0, 256)
+	for {
+		batch, err := s.Receive(ctx, room)
+		if err != nil {
+			if !errors.Is(err, core.ErrClosed) {
 				fail(err)
-			} else if n.Gap != 0 {
+			}
+			return
+		}
+		for i := range batch {
+			if n := &batch[i]; n.Gap != 0 {
 				fail(fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason))
 			} else {
-				receive(n.Events[0].Body)
+				receive(n.Events[len(n.Events)-1])
 			}
 		}
-	}()
-	return stop, nil
+	}
 }
 
 func (url espalierBroker) publisher(ctx context.Context) (func([]byte) error, func(), error) {

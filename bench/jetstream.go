@@ -14,11 +14,12 @@ import (
 
 // startJetStream starts NATS with its file store in the lab. An empty interval leaves syncing at its default.
 func startJetStream(ctx context.Context, lab *lab, syncInterval string) (address string, err error) {
-	settings := `store_dir: "jetstream"`
+	name := "jetstream" + syncInterval
+	settings := fmt.Sprintf("store_dir: %q", name)
 	if syncInterval != "" {
 		settings += ", sync_interval: " + syncInterval
 	}
-	file := filepath.Join(lab.dir, "jetstream.conf")
+	file := filepath.Join(lab.dir, name+".conf")
 	if err := os.WriteFile(file, []byte("jetstream { "+settings+" }\n"), 0o600); err != nil {
 		return "", err
 	}
@@ -34,7 +35,7 @@ type jetStream string
 const ordersStream = "ORDERS"
 
 func (address jetStream) connect(options ...jetstream.JetStreamOpt) (jetstream.JetStream, error) {
-	conn, err := nats.Connect(string(address))
+	conn, err := nats.Connect(string(address), nats.WriteBufferSize(clientBuffer))
 	if err != nil {
 		return nil, err
 	}

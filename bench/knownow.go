@@ -36,18 +36,14 @@ const (
 
 // notifyWorkload posts to a topic that is routed to three tunnels. The peer gets the same requests.
 func notifyWorkload(name, topic string) workload {
-	return workload{name: name, peer: emptyPeer, unit: "requests a second", prepare: func(ctx context.Context, lab *lab) (ours, theirs round, err error) {
+	return workload{name: name, unit: "requests a second", prepare: func(ctx context.Context, lab *lab) ([]side, error) {
 		router := espalierServer
 		router.args = []string{"serve", "--listen", "127.0.0.1:0", "--config", "knownow.xml", "--data", name}
 		if err := os.WriteFile(filepath.Join(lab.dir, "knownow.xml"), []byte(knConfiguration), 0o600); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		routerURL, err := lab.start(ctx, router)
-		if err != nil {
-			return nil, nil, err
-		}
-		emptyURL, err := lab.start(ctx, emptyServer)
-		return notifyRound(routerURL+"/kn", topic, fanoutSubscribers), notifyRound(emptyURL+"/kn", topic, 0), err
+		routerURL, emptyURL, err := lab.startBoth(ctx, router, emptyServer)
+		return pair(notifyRound(routerURL+"/kn", topic, fanoutSubscribers), emptyPeer, notifyRound(emptyURL+"/kn", topic, 0)), err
 	}}
 }
 

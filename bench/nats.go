@@ -18,7 +18,10 @@ var natsServer = server{
 // natsBroker is NATS core at an address. It selects by subject.
 type natsBroker string
 
-const quoteSubject = "quotes.ACME"
+const (
+	natsPeer     = "NATS core"
+	quoteSubject = "quotes.ACME"
+)
 
 func (address natsBroker) subscribe(_ context.Context, receive func([]byte), fail func(error)) (func(), error) {
 	conn, err := nats.Connect(string(address), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { fail(err) }))
@@ -34,7 +37,7 @@ func (address natsBroker) subscribe(_ context.Context, receive func([]byte), fai
 }
 
 func (address natsBroker) publisher(context.Context) (func([]byte) error, func(), error) {
-	conn, err := nats.Connect(string(address))
+	conn, err := nats.Connect(string(address), nats.WriteBufferSize(clientBuffer))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,9 +12,9 @@ import (
 
 // knTunnels compares a tunnel, with its journal, to a request that net/http merely holds open.
 var knTunnels = workload{
-	name: "kn-tunnels", peer: emptyPeer, unit: "bytes of resident memory for each open tunnel", cost: true,
-	prepare: func(_ context.Context, lab *lab) (ours, theirs round, err error) {
-		return tunnelsRound(lab, espalierServer), tunnelsRound(lab, emptyServer), nil
+	name: "kn-tunnels", unit: "bytes of resident memory for each open tunnel", cost: true,
+	prepare: func(_ context.Context, lab *lab) ([]side, error) {
+		return pair(tunnelsRound(lab, espalierServer), emptyPeer, tunnelsRound(lab, emptyServer)), nil
 	},
 }
 
@@ -28,7 +28,7 @@ func tunnelsRound(lab *lab, s server) round {
 			return 0, err
 		}
 		defer lab.stopServers()
-		pid, count := lab.servers[len(lab.servers)-1].Process.Pid, int(openTunnels*scale)
+		pid, count := lab.latestPid(), int(openTunnels*scale)
 		before, err := resident(pid)
 		if err != nil {
 			return 0, err

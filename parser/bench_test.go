@@ -10,18 +10,12 @@ import (
 	"github.com/beevik/etree"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/internal/fixture"
 	"github.com/espalier-pubsub/espalier/parser"
 )
 
 const (
-	quoteXML = `<event id="q-10420" topic="/quotes/nyse" time="2026-01-05T09:30:00Z">
-  <attribute><name>symbol</name><value type="yanceesString">ACME</value></attribute>
-  <attribute><name>price</name><value type="yanceesDouble">101.5</value></attribute>
-  <attribute><name>volume</name><value type="yanceesInt">12000</value></attribute>
-  <attribute><name>open</name><value type="yanceesBoolean">true</value></attribute>
-  <attribute><name>venue</name><value type="yanceesString">New York</value></attribute>
-  <attribute><name>note</name><value type="yanceesString">Opening sale today</value></attribute>
-</event>`
+	quoteXML  = fixture.QuoteXML
 	quoteJSON = `{"@id":"q-10420","@topic":"/quotes/nyse","@time":"2026-01-05T09:30:00Z","symbol":"ACME","price":101.5,` +
 		`"volume":12000,"open":true,"venue":"New York","note":"Opening sale today"}` + "\n"
 	quoteHeader = "@id,@topic,@time,symbol,price,volume,open,venue,note\n"
