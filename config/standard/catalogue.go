@@ -29,6 +29,7 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/notification/pull"
 	"github.com/espalier-pubsub/espalier/plugins/notification/push"
 	"github.com/espalier-pubsub/espalier/plugins/notification/webhook"
+	"github.com/espalier-pubsub/espalier/plugins/peers"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/configuration"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/feed"
 	"github.com/espalier-pubsub/espalier/plugins/protocol/mobility"
@@ -70,6 +71,7 @@ var members = []core.Component{
 	pebblestore.Store, mailbox.Mailbox, // the store touches the disk only once it is given a directory
 	storedPolicy(pull.Pull), storedPolicy(webhook.Webhook), storedProtocol(poll.Poll), storedProtocol(mobility.MoveOut),
 	dedupe.Retries, backup.Service,
+	storedService(peers.Service), storedFilter(peers.Filter), storedProtocol(peers.Protocol), // so that naming a peer on one side is enough
 	intebroker.Pack, knownow.Pack, cloudevents.Codec, profiling.Service,
 }
 
@@ -79,6 +81,7 @@ var optional = slices.Concat([]core.Component{
 	remote.Dispatcher, poll.Client,
 	// The pack opens no port, so that it can be embedded; the serve command adds a listener.
 	httpapi.Listen, allow.Allow, auth.Service,
+	storedService(peers.Peer), storedService(peers.Nearby),
 	// Filters change or cost something on every event.
 	types.Types, dedupe.Dedupe, ratelimit.RateLimit, performance.Input, performance.Output,
 	attributes.Set, attributes.Rename, attributes.Remove, attributes.SetOutput, attributes.RenameOutput, attributes.RemoveOutput,
@@ -110,4 +113,14 @@ func storedPolicy(p core.Policy) core.Policy {
 func storedProtocol(p core.Protocol) core.Protocol {
 	p.Rules = withStore(p.Rules)
 	return p
+}
+
+func storedFilter(f core.InputFilter) core.InputFilter {
+	f.Rules = withStore(f.Rules)
+	return f
+}
+
+func storedService(s core.Service) core.Service {
+	s.Rules = withStore(s.Rules)
+	return s
 }
