@@ -10,7 +10,7 @@ import (
 )
 
 // load reads the state of every durable box, and none of their pages. It writes nothing unless the store
-// has been restored or salvaged.
+// has been restored or salvaged, or was a standby's.
 func (s *Service) load() error {
 	value, found, err := store.Get(s.store, catalogueKey)
 	if found {
@@ -21,11 +21,19 @@ func (s *Service) load() error {
 	}
 	storeEpoch := s.store.Status().Epoch
 	intact := s.catalogue.storeEpoch == storeEpoch
-	if !intact {
-		s.catalogue.storeEpoch, s.catalogue.epoch = storeEpoch, newEpoch()
+	promoted, err := store.Succeeds(s.store, s.catalogue.storeEpoch)
+	if err != nil {
+		return err
+	}
+	if s.catalogue.storeEpoch = storeEpoch; !intact && !promoted {
+		s.catalogue.epoch = newEpoch()
 	}
 	boxes, err := s.loadBoxes()
-	if err == nil && !intact {
+	switch {
+	case err != nil || intact:
+	case promoted:
+		err = s.succeed(boxes)
+	default:
 		err = s.repair(boxes)
 	}
 	if err != nil {

@@ -291,7 +291,7 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 	refused(t, err, core.CodeConflict, "a consumer already")
 	r.stop()
 
-	must(t, s.Commit([]core.Write{{Key: []byte("mailbox/c"), Value: []byte{4}}}))
+	must(t, s.Commit([]core.Write{{Key: []byte("mailbox/c"), Value: []byte{6}}}))
 	_, err = core.Start(ctx, planOn(s), core.Options{})
-	refused(t, err, core.CodeUnavailable, "the mailboxes have format 2")
+	refused(t, err, core.CodeUnavailable, "the mailboxes have format 3")
 }

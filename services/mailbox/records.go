@@ -12,7 +12,8 @@ import (
 // What the service keeps in the store. Numbers in keys are big-endian, and those in values are varints.
 // Later versions must go on reading this layout; one that changes it raises the number.
 const (
-	layout = 1
+	firstLayout    = 1
+	skippingLayout = 2 // a header may end with the numbers that were skipped; only a promoted standby's store has it
 
 	headerPrefix   = "mailbox/b" // box: its name, options and sums
 	eventPrefix    = "mailbox/e" // batch, index: an event
@@ -116,6 +117,7 @@ func (d *decoder) finish(what string) error {
 
 // catalogue is what the service keeps about itself.
 type catalogue struct {
+	layout     int64
 	storeEpoch string // when the store has another, commits may have been lost
 	epoch      string // of cursors
 	lastID     uint64 // of a box or a batch
@@ -128,7 +130,7 @@ func (c *catalogue) take() uint64 {
 
 func (c *catalogue) encode() []byte {
 	e := make(encoder, 0, 64)
-	e.numbers(layout, int64(c.lastID))
+	e.numbers(max(c.layout, firstLayout), int64(c.lastID))
 	e.text(c.storeEpoch)
 	e.text(c.epoch)
 	return e
@@ -136,8 +138,8 @@ func (c *catalogue) encode() []byte {
 
 func (c *catalogue) decode(value []byte) error {
 	d := decoder{rest: value}
-	if written := d.number(); written > layout {
-		return core.Errorf(store.CodeFormat, "the mailboxes have format %d, and this version of Espalier reads up to format %d: use a later one", written, layout)
+	if c.layout = d.number(); c.layout > skippingLayout {
+		return core.Errorf(store.CodeFormat, "the mailboxes have format %d, and this version of Espalier reads up to format %d: use a later one", c.layout, skippingLayout)
 	}
 	c.lastID, c.storeEpoch, c.epoch = d.unsigned(), d.text(), d.text()
 	return d.finish("catalogue of mailboxes")
@@ -149,7 +151,9 @@ func encodeHeader(name string, st *state) []byte {
 	e.numbers(flag(st.exists), o.MaxCount, o.MaxBytes, int64(o.MaxAge), int64(o.MaxDeliveries))
 	e.text(o.DeadLetter)
 	e.numbers(int64(st.last), st.dropped, st.deadLettered)
-	e.tally(st.waiting)
+	if e.tally(st.waiting); st.skipped > 0 {
+		e.numbers(int64(st.skipped))
+	}
 	return e
 }
 
@@ -158,6 +162,9 @@ func decodeHeader(value []byte, st *state) (name string, err error) {
 	name, st.exists = d.text(), d.flag()
 	st.options = Options{false, d.number(), d.number(), time.Duration(d.number()), int(d.number()), d.text()}
 	st.last, st.dropped, st.deadLettered, st.waiting = d.unsigned(), d.number(), d.number(), d.tally()
+	if len(d.rest) > 0 {
+		st.skipped = d.unsigned()
+	}
 	return name, d.finish("header of a mailbox")
 }
 

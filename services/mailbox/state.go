@@ -12,6 +12,7 @@ type state struct {
 	exists  bool
 	options Options
 	last    uint64 // the number of the newest entry; the first is 1
+	skipped uint64 // numbers that no entry has, which count as settled
 	waiting tally  // the entries that are not settled
 	loss    loss
 

@@ -31,7 +31,7 @@ func (b *Box) stats(now int64) (stats Stats, exists bool) {
 	stats = Stats{
 		Name: b.name, Options: st.options, Newest: b.cursor(st.last), Reading: b.reader != nil,
 		Count: st.waiting.count, Bytes: st.waiting.bytes, InMemory: b.memory.entries, Lost: st.loss.gap(),
-		Appended: int64(st.last), Dropped: st.dropped, DeadLettered: st.deadLettered,
+		Appended: int64(st.last - st.skipped), Dropped: st.dropped, DeadLettered: st.deadLettered,
 	}
 	stats.Acknowledged = stats.Appended - stats.Count - stats.Dropped - stats.DeadLettered
 	for _, a := range st.attempts {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -46,13 +47,16 @@ type service struct {
 	Store
 	reserve int64
 	setting string
+
+	committing sync.Mutex // so that taps see commits in the engine's order
+	taps       []*Tap
 }
 
 // Serve returns what the New of an engine's service should return. The service must be named "store" and
 // bring [Reserve], which refuses publishes when no more than reserve bytes are free and names the setting.
 // The store is opened when the service starts, and closed when it stops.
 func Serve(s *core.Setup, reserve int64, setting string, open func() (Store, error)) Store {
-	served := &service{NewMemory(reserve + 1), reserve, setting}
+	served := &service{Store: NewMemory(reserve + 1), reserve: reserve, setting: setting}
 	s.OnStart(func(context.Context) error {
 		if _, running := core.Find[Store](s.Broker()); running {
 			return core.Errorf(core.CodeConflict, "a running store cannot be changed without a restart")

@@ -67,7 +67,10 @@ func (d *disk) open() (err error) {
 	if d.lock, err = d.folder.lock(); err != nil {
 		return err
 	}
-	if d.identity, err = d.identify(); err == nil {
+	if err = d.checkNoCopy(); err == nil {
+		d.identity, err = d.identify()
+	}
+	if err == nil {
 		err = d.reopen()
 	}
 	if err != nil {
