@@ -76,7 +76,7 @@ credentials, or an address that the service lists in <allow admin>.`,
 	for _, verb := range adminVerbs {
 		cmd.AddCommand(a.adminVerbCommand(verb, &url))
 	}
-	cmd.AddCommand(a.auditCommand(&url))
+	cmd.AddCommand(a.auditCommand(&url), a.standbyCommand(&url), a.promoteCommand(&url))
 	urlFlag(cmd, &url)
 	a.formatFlag(cmd, formatJSON, formatXML, formatText)
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { cmd.PersistentFlags().AddFlag(flag) })

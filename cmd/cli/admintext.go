@@ -17,12 +17,16 @@ import (
 // printAnswer prints a line for each record or, as text, a table.
 func (a *app) printAnswer(command string, answer control.Answer) error {
 	records, table := layOut(answer)
+	if len(records) == 0 && a.outputFormat() == formatText {
+		a.say("espalier: there are no %s", command)
+		return nil
+	}
+	return a.printRecords(records, table)
+}
+
+func (a *app) printRecords(records []any, table [][]any) error {
 	out := a.newPrinter()
 	if out.format == formatText {
-		if len(records) == 0 {
-			a.say("espalier: there are no %s", command)
-			return nil
-		}
 		out.line(aligned(table))
 		return out.flush()
 	}

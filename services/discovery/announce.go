@@ -126,7 +126,7 @@ func (s *Service) warnOfRivals(ctx context.Context, on links) {
 	name, role := s.Identity()
 	for _, other := range found {
 		if role == Master && other.IsMasterOf(name) && !s.isSelf(other) {
-			s.log.Warn("another master has this name; clients will reach whichever answers first", "name", name, "other", other.URL)
+			s.log.Warn("another master has this name; clients will reach whichever answers first, unless both select the service standby", "name", name, "other", other.URL)
 		}
 	}
 }
