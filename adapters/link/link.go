@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -141,8 +140,12 @@ func (l *link) keepConnected() {
 		began := clock.Now()
 		err := l.serve()
 		l.hangUp()
-		if l.ctx.Err() != nil || errors.Is(err, core.ErrClosed) {
+		select {
+		case <-l.ctx.Done():
 			return
+		case <-l.broker.Closing(): // the error cannot tell: an upstream service's may be ErrClosed too
+			return
+		default:
 		}
 		l.beginOutage("was down")
 		if was := l.setState(false, err); was.up && clock.Now().Sub(began) >= backoff.Longest {

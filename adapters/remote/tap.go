@@ -13,7 +13,7 @@ import (
 
 // sentAsWritten are the built-in predicates whose constraints say less than they do. Any other tag may read
 // the client's own state or mean something else on the server, so only its constraints are sent.
-var sentAsWritten = []string{"NE", "ABSENT", "RE", "SF", "SS", "some", "xpath"}
+var sentAsWritten = []string{"NE", "ABSENT", "RE", "PF", "SF", "SS", "some", "xpath"}
 
 // arrivalTime is the one attribute that an event has differently in each broker.
 const arrivalTime = "yancees.date.received"

@@ -14,8 +14,8 @@ import (
 )
 
 type subFlags struct {
-	url, topic, queue string
-	count             int
+	url, topic, queue, config string
+	count                     int
 }
 
 func (a *app) subCommand() *cobra.Command {
@@ -31,12 +31,19 @@ $= (ends with) *= (contains) ~ (matches a regular expression). A bare name must 
 and !name absent. Quote conditions that have < or > from the shell.
 
 With --queue, notifications wait at the service until sub has printed them, so it loses nothing
-while it is away. A topic, conditions or a file go on feeding the queue after sub has ended.`,
+while it is away. A topic, conditions or a file go on feeding the queue after sub has ended.
+
+With --config, sub runs a client's configuration, whose dispatcher says where the service is and
+where the subscription runs: there, here, or split with only its leaves there.`,
 		Example: `  espalier sub 'price>100' symbol=ACME
   espalier sub --topic '/orders/**' --count 1
   espalier sub examples/replay/break-in.xml
-  espalier sub --queue billing --topic /orders`,
+  espalier sub --queue billing --topic /orders
+  espalier sub --config examples/placement/client.xml examples/replay/break-in.xml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkConfigFlag(cmd, flags.config); err != nil {
+				return err
+			}
 			if !cmd.Flags().Changed("queue") {
 				return a.sub(cmd.Context(), flags, args)
 			}
@@ -49,6 +56,7 @@ while it is away. A topic, conditions or a file go on feeding the queue after su
 	urlFlag(cmd, &flags.url)
 	cmd.Flags().StringVarP(&flags.topic, "topic", "t", "", "only events whose topic matches `PATTERN`, where * is one segment and a final ** any rest")
 	cmd.Flags().StringVar(&flags.queue, "queue", "", "read and acknowledge the queue or named subscription `NAME`; without either, a queue is made")
+	cmd.Flags().StringVar(&flags.config, "config", "", "run the client's configuration in `FILE`, which has the dispatcher remote or another link")
 	countFlag(cmd, &flags.count, "count", "stop after this many notifications")
 	a.formatFlag(cmd, formatJSON, formatXML, formatText)
 	return cmd
@@ -59,11 +67,11 @@ func (a *app) sub(ctx context.Context, flags subFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	client, err := a.dial(ctx, flags.url)
+	client, leave, err := a.subClient(ctx, flags)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer leave()
 	subscription, err := client.Subscribe(ctx, string(document))
 	if err != nil {
 		return placedIn(file, err)

@@ -3,7 +3,7 @@ package linktest
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
+	"fmt"
 	"testing"
 	"time"
 
@@ -12,6 +12,7 @@ import (
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/operatortest"
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
+	"github.com/espalier-pubsub/espalier/parser"
 )
 
 // Placement is a subscription that is in force somewhere.
@@ -49,7 +50,9 @@ func TestSameMeaning(t *testing.T, place func(t *testing.T, subscription string)
 		ct.Must(t, json.Unmarshal(line, &worked))
 		t.Run(worked.Name, func(t *testing.T) {
 			p := place(t, worked.Subscription)
+			published := map[string]bool{}
 			for _, e := range operatortest.Events(t, string(worked.Events)) {
+				published[e.ID] = true
 				p.Clock.Advance(e.Time.Sub(p.Clock.Now()))
 				p.Publish(e)
 			}
@@ -57,7 +60,24 @@ func TestSameMeaning(t *testing.T, place func(t *testing.T, subscription string)
 			got := p.Received()
 			replayed := operatortest.Case{Plan: operatortest.Plan(operators...), Subscription: worked.Subscription, Events: string(worked.Events)}.Replay(t)
 			ct.Equal(t, len(got), len(worked.Expect))
-			ct.Equal(t, strings.Join(operatortest.Show(got), "\n"), strings.Join(operatortest.Show(replayed), "\n"))
+			ct.Equal(t, show(got, published), show(replayed, published))
 		})
 	}
+}
+
+// show writes a published event as its id, and one that an operator derived as all but that.
+func show(notifications []core.Notification, published map[string]bool) (text string) {
+	for _, n := range notifications {
+		for _, e := range n.Events {
+			if published[e.ID] {
+				text += e.ID + " "
+				continue
+			}
+			derived := e.Derive()
+			derived.ID = ""
+			text += string(parser.JSON.Append(nil, derived)) + " "
+		}
+		text += fmt.Sprintln("gap:", n.Gap)
+	}
+	return text
 }

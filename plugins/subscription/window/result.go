@@ -98,7 +98,7 @@ func (r *result) addAggregate(part *core.Args) {
 func checkHaving(having *core.Args, names []string) error {
 	for i, condition := range having.Conditions() {
 		for _, needed := range condition.Constraints {
-			if !slices.Contains(names, needed.Name) && !core.MayNameEnvelope(needed.Name) {
+			if needed.Op != core.OpWritten && !slices.Contains(names, needed.Name) && !core.MayNameEnvelope(needed.Name) {
 				return having.Rest()[i].Position.Errorf(core.CodeBadValue, "<having> tests the window's result, which has no attribute %s%s",
 					core.Quote(needed.Name), core.Suggest(needed.Name, names))
 			}
