@@ -25,6 +25,7 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/codec/lines"
 	"github.com/espalier-pubsub/espalier/plugins/intebroker"
 	"github.com/espalier-pubsub/espalier/plugins/intebroker/safestore"
+	"github.com/espalier-pubsub/espalier/plugins/intebroker/standby"
 	"github.com/espalier-pubsub/espalier/plugins/knownow"
 	"github.com/espalier-pubsub/espalier/plugins/notification/pull"
 	"github.com/espalier-pubsub/espalier/plugins/notification/push"
@@ -87,7 +88,7 @@ var optional = slices.Concat([]core.Component{
 	attributes.Set, attributes.Rename, attributes.Remove, attributes.SetOutput, attributes.RenameOutput, attributes.RemoveOutput,
 	lines.Codec, mail.Service, define.Define, wasm.Wasm, wasm.Uploads,
 	xsd.Filter, xslt.Input, xslt.Output, // also without libxml2, so that selecting one says how to get it
-	tuplespace.Filter, discovery.Discovery, pulse.Service, safestore.Service,
+	tuplespace.Filter, discovery.Discovery, pulse.Service, safestore.Service, standby.Service,
 }, links(mqtt.Driver, nats.Driver, amqp.Driver, siena.Driver, elvin.Driver), []core.Component{cluster.Cluster})
 
 // links returns a dispatcher for each other broker's protocol, and the bridge that speaks them all.
