@@ -45,6 +45,7 @@ import (
 	"github.com/espalier-pubsub/espalier/plugins/subscription/xpath"
 	"github.com/espalier-pubsub/espalier/plugins/wasm"
 	"github.com/espalier-pubsub/espalier/services/allow"
+	"github.com/espalier-pubsub/espalier/services/api"
 	"github.com/espalier-pubsub/espalier/services/auth"
 	"github.com/espalier-pubsub/espalier/services/backup"
 	"github.com/espalier-pubsub/espalier/services/cluster"
@@ -73,7 +74,7 @@ var members = []core.Component{
 	storedPolicy(pull.Pull), storedPolicy(webhook.Webhook), storedProtocol(poll.Poll), storedProtocol(mobility.MoveOut),
 	dedupe.Retries, backup.Service,
 	storedService(peers.Service), storedFilter(peers.Filter), storedProtocol(peers.Protocol), // so that naming a peer on one side is enough
-	intebroker.Pack, knownow.Pack, cloudevents.Codec, profiling.Service,
+	intebroker.Pack, knownow.Pack, cloudevents.Codec, profiling.Service, api.Service,
 }
 
 // optional are the components that must be asked for.
