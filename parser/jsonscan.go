@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"encoding/binary"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -127,7 +128,7 @@ func (s *jsonScanner) key(start int) (int, error) {
 func (s *jsonScanner) string(start int) (i int, err error) {
 	kind := jsonString
 	for i = start + 1; err == nil; {
-		i = s.skip(i, classJSONText)
+		i = s.skip(skipPlainWords(s.data, i), classJSONText)
 		switch c := s.at(i); {
 		case c == '"':
 			s.add(kind, start, i+1)
@@ -148,6 +149,19 @@ func (s *jsonScanner) string(start int) (i int, err error) {
 		}
 	}
 	return 0, err
+}
+
+// skipPlainWords passes over eight bytes at a time, for as long as all are of classJSONText.
+func skipPlainWords(data []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(data); i += 8 {
+		w := binary.LittleEndian.Uint64(data[i:])
+		// Subtracting sets the high bit of a byte that is below a space, or that the xor has made zero.
+		if (w|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\\'*ones)-ones))&highs != 0 {
+			break
+		}
+	}
+	return i
 }
 
 // The letters that may follow a backslash, and what each stands for.

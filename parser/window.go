@@ -24,6 +24,8 @@ type window struct {
 	src  io.Reader
 	in   core.Input
 
+	lasting []byte // all that src holds, if that will never change
+
 	reach   int   // how long data may become by reading
 	readErr error // what src last returned
 	starved bool  // a scanner asked for a byte and did not get it
@@ -191,6 +193,9 @@ func (w *window) take(length int) (string, error) {
 		return "", w.tooLarge()
 	}
 	w.taken = length
+	if text, ok := w.borrow(length); ok {
+		return text, nil
+	}
 	return string(w.data[:length]), nil
 }
 

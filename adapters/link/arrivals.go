@@ -70,7 +70,7 @@ func (r *reading) read(m *Message) (err error) {
 	remote := m.Topic
 	if m.Event != nil {
 		remote, r.events = m.Event.Topic, append(r.events[:0], m.Event)
-	} else if r.events, err = readPayload(r.events[:0], m, r.input, r.formats); err != nil {
+	} else if r.events, err = readPayload(&r.payloads, r.events[:0], m, r.input, r.formats); err != nil {
 		return err
 	}
 	if !r.mapped || remote != r.remote {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
 )
 
 // connection is one [Conn] with what has been said over it, and that Conn's [Host].
@@ -25,6 +26,7 @@ type connection struct {
 	filters map[string]bool // that the broker has
 
 	delivering sync.Mutex
+	payloads   parser.Payloads
 	events     []*core.Event
 	parcels    []core.Parcel
 }

@@ -23,10 +23,10 @@ const (
 
 // readPayload appends the events in a payload or, if it is anything else, one event with it as the body.
 // Only a limit makes it fail.
-func readPayload(events []*core.Event, m *Message, in core.Input, formats []core.Format) ([]*core.Event, error) {
+func readPayload(payloads *parser.Payloads, events []*core.Event, m *Message, in core.Input, formats []core.Format) ([]*core.Event, error) {
 	in.ContentType = m.ContentType
 	before, size := len(events), 0
-	for reader := parser.Events(bytes.NewReader(m.Payload), in, formats...); ; {
+	for reader := payloads.Events(m.Payload, in, formats...); ; {
 		e, err := reader.Next()
 		switch {
 		case err == nil:
@@ -125,6 +125,6 @@ func cameRaw(e *core.Event, limits core.Limits) bool {
 	if len(e.Body) == 0 || len(e.Fields) > 1 || e.Publisher != "" {
 		return false
 	}
-	read, err := readPayload(nil, &Message{Payload: e.Body, ContentType: e.ContentType}, core.Input{Limits: limits}, nil)
+	read, err := readPayload(new(parser.Payloads), nil, &Message{Payload: e.Body, ContentType: e.ContentType}, core.Input{Limits: limits}, nil)
 	return err == nil && bytes.Equal(read[0].Body, e.Body) && core.RecordValue(read[0].Fields...).Identical(core.RecordValue(e.Fields...))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
 )
 
 func TestPayloads(t *testing.T) {
@@ -25,7 +26,7 @@ func TestPayloads(t *testing.T) {
 		{long, "", `"` + long + `" "";`},
 		{"", "", `"" "";`},
 	} {
-		events, err := readPayload(nil, &Message{Payload: []byte(c.payload), ContentType: c.contentType}, core.Input{Limits: core.DefaultLimits()}, nil)
+		events, err := readPayload(new(parser.Payloads), nil, &Message{Payload: []byte(c.payload), ContentType: c.contentType}, core.Input{Limits: core.DefaultLimits()}, nil)
 		got := ""
 		for _, e := range events {
 			e.Walk(func(name string, v core.Value) { got += name + "=" + v.String() + " " })
@@ -40,7 +41,7 @@ func TestPayloads(t *testing.T) {
 func TestAPayloadPastALimitIsRefusedAndNotTakenRaw(t *testing.T) {
 	limits := core.Limits{Depth: 3, Request: 4096}.OrDefaults()
 	for payload, limit := range map[string]string{`{"a":{"b":{"c":{"d":{"e":1}}}}}`: "depth", strings.Repeat("{}", 100): "request"} {
-		events, err := readPayload(nil, &Message{Payload: []byte(payload)}, core.Input{Limits: limits}, nil)
+		events, err := readPayload(new(parser.Payloads), nil, &Message{Payload: []byte(payload)}, core.Input{Limits: limits}, nil)
 		if len(events) > 0 || core.CodeOf(err) != core.CodeTooLarge || !strings.Contains(err.Error(), limit) {
 			t.Errorf("%s: got %d events and %v", payload, len(events), err)
 		}

@@ -20,7 +20,7 @@ func farOf(s *brokertest.Server) linktest.Far {
 	return linktest.Far{Driver: nats.Driver, Params: []string{"url", "nats://" + s.Address}, Server: s}
 }
 
-func connect(t *testing.T, s *brokertest.Server) *natsgo.Conn {
+func connect(t testing.TB, s *brokertest.Server) *natsgo.Conn {
 	nc, err := natsgo.Connect(s.Address)
 	ct.Must(t, err)
 	t.Cleanup(nc.Close)
