@@ -8,8 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/plugins/peers"
+	"github.com/espalier-pubsub/espalier/services/discovery"
 )
 
 // storeService is the service whose folder --data names.
@@ -22,6 +25,7 @@ type overrides struct {
 	listen, data string
 	cluster      string // the URLs of its NATS servers
 	origins      []string
+	peers        []string      // their URLs
 	inMemory     bool          // the store gets no directory
 	known        core.Registry // tells which packs select a service
 }
@@ -31,6 +35,7 @@ func (o *overrides) addTo(cmd *cobra.Command) {
 	flags.StringVar(&o.listen, "listen", "", "listen on `HOST:PORT` alone; port 0 takes a free one (default: the file's, else "+defaultAddress+")")
 	flags.StringVar(&o.data, "data", "", "keep the store's data in `DIR`, if the configuration has a store (default: the file's, else "+defaultData+")")
 	flags.StringVar(&o.cluster, "cluster", "", "be a node of the cluster whose store is on the NATS servers at `URL,URL,…`")
+	flags.StringArrayVar(&o.peers, "peer", nil, "exchange with the service at `URL` the events that either side wants (repeatable)")
 	flags.StringArrayVar(&o.origins, "allow-origin", nil, "let the pages of the web origin `URL` use the service (repeatable)")
 	_ = cmd.MarkFlagDirname("data")
 }
@@ -45,6 +50,7 @@ func (o overrides) apply(architecture *core.Element) {
 		setParameter(listeners[0], "address", o.listen)
 		removeAll(architecture, listeners[1:])
 	}
+	o.addPeers(architecture) // before the store is placed, since they select it
 	if clustered := o.joinCluster(architecture); clustered {
 		o.persistTopics(architecture)
 	} else if !o.inMemory {
@@ -53,6 +59,28 @@ func (o overrides) apply(architecture *core.Element) {
 	for _, origin := range o.origins {
 		architecture.Add(core.NewElement("allow", "origin", origin))
 	}
+}
+
+// addPeers leaves out a URL that the file names too, since only there can it have a certificate or a principal.
+func (o overrides) addPeers(architecture *core.Element) {
+	for _, url := range o.peers {
+		if !slices.ContainsFunc(servicesNamed(architecture, peers.Peer.Name), func(entry *core.Element) bool {
+			named, _ := entry.Attr("url")
+			return strings.TrimSuffix(named, "/") == strings.TrimSuffix(url, "/")
+		}) {
+			setParameter(addService(architecture, peers.Peer.Name), "url", url)
+		}
+	}
+}
+
+// checkPeers blames the flag, where the configuration's check would blame the file.
+func (o overrides) checkPeers() error {
+	for _, url := range o.peers {
+		if _, err := client.ParseTarget(url, discovery.Resolve); err != nil {
+			return usagef("--peer: %v", err)
+		}
+	}
+	return nil
 }
 
 // placeStore gives the store its directory. The default yields to a written dir, even an empty one, and to a
@@ -84,13 +112,13 @@ func addService(architecture *core.Element, service string) *core.Element {
 	return entry
 }
 
-// implies reports whether an entry, or one inside it, selects a pack or a plug-in that comes with the service.
+// implies reports whether an entry, or one inside it, selects a component that comes with the service.
 func (o overrides) implies(entry *core.Element, service string) bool {
 	use, _ := entry.Attr("use")
 	if name, ok := config.ComponentOf(entry.Text); ok {
 		use = name
 	}
-	for _, kind := range []core.Kind{core.KindPack, core.KindPolicy, core.KindProtocol} {
+	for _, kind := range []core.Kind{core.KindPack, core.KindPolicy, core.KindProtocol, core.KindInputFilter, core.KindService} {
 		if selected, ok := o.known.Lookup(strings.TrimSpace(use), kind); ok {
 			bundled, _ := core.NewRegistry(selected)
 			if _, found := bundled.Lookup(service, core.KindService); found {

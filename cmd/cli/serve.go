@@ -13,7 +13,6 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/console"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -28,6 +27,7 @@ SIGTERM lets subscribers read what waits for them. Flags override the file, afte
 		Example: `  espalier serve
   espalier serve --config service.xml --listen 127.0.0.1:9000
   espalier serve --listen 10.0.0.5:8000 --cluster nats://10.0.0.1,nats://10.0.0.2,nats://10.0.0.3
+  espalier serve --listen 127.0.0.1:8001 --data second --peer http://127.0.0.1:8000
   espalier serve --allow-origin https://app.example`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), path, flags) },
@@ -38,6 +38,9 @@ SIGTERM lets subscribers read what waits for them. Flags override the file, afte
 }
 
 func (a *app) serve(ctx context.Context, path string, flags overrides) error {
+	if err := flags.checkPeers(); err != nil {
+		return err
+	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
@@ -48,6 +51,9 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	if flags.cluster != "" || selectsCluster(text) {
 		return a.serveNode(ctx, &nodeConfiguration{path: path, name: name, text: text}, flags, hangups)
 	}
+	if selectsStandby(text) {
+		return (&pairedServer{a, path, name, text, flags, hangups}).run(ctx)
+	}
 	running, err := config.Start(ctx, name, text, a.registry, a.runOptions(savedFile(path, flags.data), flags, slog.LevelInfo))
 	if err != nil {
 		return err
@@ -56,24 +62,7 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	if flags.data != "" && !selects(broker, storeService) {
 		a.say("espalier: the configuration has no store, so nothing is written to %s", flags.data)
 	}
-	for _, url := range urlsOf(broker) {
-		a.say("espalier: serving on %s", url)
-	}
-	if selects(broker, console.Service.Name) {
-		a.say("espalier: the console is at %s/console", urlsOf(broker)[0])
-	}
-	for {
-		select {
-		case <-hangups:
-			a.reload(ctx, path, running.Reload)
-		case <-broker.Closing():
-			a.say("espalier: stopping, as an administrator has asked")
-			return drain(ctx, broker)
-		case <-ctx.Done():
-			a.say("espalier: stopping")
-			return drain(ctx, broker)
-		}
-	}
+	return a.attend(ctx, broker, path, hangups, running.Reload)
 }
 
 func (a *app) start(ctx context.Context, path, saved string, flags overrides, level slog.Level) (*config.Running, error) {
