@@ -45,6 +45,7 @@ func TestLogsAsTheyAreSaved(t *testing.T) {
 		"\xe9\n\xe9x\n":                   "a.LOG:1:1: bytes that are not UTF-8 are read as U+FFFD, here and in later lines\n1 line=\ufffd\n2 line=\ufffdx",
 		"\n":                              "a.LOG: the input holds no events",
 		"[2026-01-05] up\n":               "1 line=[2026-01-05] up",
+		"\x1b[1;32mup\x1b[0m\n":           "1 line=up",
 		"<34>up\n":                        "1 line=<34>up",
 		`{"n":1}`:                         "1 n=1",
 		`[ {"n":1}]`:                      "1 n=1",
@@ -94,7 +95,7 @@ func TestEveryLineComesThroughHoweverItIsRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var text string
 		var want []string
-		for i, line := range rapid.SliceOfN(rapid.StringMatching(`[!-~é][^\r\n]*`), 1, 8).Draw(t, "lines") {
+		for i, line := range rapid.SliceOfN(rapid.StringMatching(`[!-~é][^\r\n\x1b]*`), 1, 8).Draw(t, "lines") {
 			text += line + rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end")
 			want = append(want, fmt.Sprintf("%d line=%s", i+1, line))
 		}

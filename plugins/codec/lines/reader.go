@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -51,10 +52,16 @@ func (r *reader) Next() (*core.Event, error) {
 	return nil, r.err
 }
 
+// colour is what a program that writes for a terminal puts round its words.
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+
 // text mends a line instead of refusing it: a log quotes what strangers send, and one of them must not be able
 // to stop whoever follows it.
 func (r *reader) text() string {
 	line := r.lines.Text()
+	if strings.Contains(line, "\x1b") {
+		line = colour.ReplaceAllString(line, "")
+	}
 	if !r.warnedOfBytes && !utf8.ValidString(line) {
 		r.warnedOfBytes = true
 		r.in.Warn(r.at, "bytes that are not UTF-8 are read as U+FFFD, here and in later lines")
