@@ -2,6 +2,7 @@ package espalier
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -46,12 +47,24 @@ func (p placed) Publish(ctx context.Context, events ...*core.Event) (core.Result
 	if p.isForServer(events) {
 		return p.upstream.Server().Publish(ctx, events...)
 	}
-	return p.embedded.Publish(ctx, events...)
+	result, err := p.embedded.Publish(ctx, events...)
+	return result, serversOwn(err)
+}
+
+// serversOwn returns the server's refusal of a publish as a dialled client has it, and any other error as it is.
+func serversOwn(err error) error {
+	if refusal, ok := errors.AsType[interface {
+		error
+		Verdict() error
+	}](err); ok {
+		return refusal.Verdict()
+	}
+	return err
 }
 
 func (p placed) Submit(ctx context.Context, events []*core.Event, report client.Report) error {
 	if !p.isForServer(events) {
-		return p.embedded.Submit(ctx, events, report)
+		return p.embedded.Submit(ctx, events, func(count int, result core.Result, err error) { report(count, result, serversOwn(err)) })
 	}
 	err := p.Settle(ctx) // reports keep the order of the calls
 	if err == nil {

@@ -150,6 +150,11 @@ func TestOwnEventsPassEachSidesFiltersOnceAndKeepTheirOrigin(t *testing.T) {
 	c := join(t, sv.entry("")+stamping, stamp("client"))
 	s := c.Subscribe(`<filter/>`)
 	ct.Refused(t, c.TryPublish(`{"@id":"good"}{"bad":1}`), core.CodeDenied, "event 2", "it is bad")
+	_, err := c.api.Publish(t.Context(), ct.Events(t, `{"bad":1}`)...)
+	ct.Refused(t, err, core.CodeRejected, "it is bad")
+	ct.Must(t, c.api.Submit(t.Context(), ct.Events(t, `{"@id":"good"}{"bad":1}`)...))
+	_, err = c.api.Flush(t.Context())
+	ct.Equal(t, err.Error(), `event 2: refused by the input-filter "stamp": it is bad`)
 	c.Publish(`{"@id":"twin","@time":5}{"@id":"twin","@time":5}`)
 	sv.Publish(`{"@id":"theirs"}`)
 	for _, want := range []string{"twin client server ", "twin client server ", "theirs server client remote " + sv.address} {

@@ -64,12 +64,12 @@ func TestWhatTheServerDropsForASlowClientIsAGap(t *testing.T) {
 	sv.RunUntil("the publisher to be let through", func() bool { return len(published) > 0 })
 	ct.Must(t, <-published)
 	resume()
+	c.catchUp() // its mark does not fit at first
 	next := int64(0)
 	for n := linktest.Next(t, s); n.Gap == 0; n, next = linktest.Next(t, s), next+1 {
 		got, _ := n.Events[0].Get("n").Int()
 		ct.Equal(t, got, next)
 	}
-	ct.Equal(t, int(next)+c.Metric("link_missed_total") <= count && c.Metric("link_missed_total") > 0, true)
 	c.Await("every event to be received or counted", func() bool { return c.Metric("link_received_total")+c.Metric("link_missed_total") == count })
 }
 

@@ -35,13 +35,25 @@ func (c *conn) Send(ctx context.Context, messages []link.Message) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case err := <-settled:
-		if err == nil || isPassing(err) {
-			return err
+		switch {
+		case err == nil:
+		case isPassing(err):
+			return verdict{err}
+		default:
+			messages[0].Refused = verdict{err}
 		}
-		messages[0].Refused = err
 		return nil
 	}
 }
+
+// verdict is why the server did not take a publish. The broker reports that as the dispatcher's failure, with one
+// of three codes; package espalier finds the original by its method.
+type verdict struct{ error }
+
+// Verdict returns the error that a dialled client would have had.
+func (v verdict) Verdict() error { return v.error }
+
+func (v verdict) Unwrap() error { return v.error }
 
 const (
 	markRecipient = "feedMark"
