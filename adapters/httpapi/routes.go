@@ -45,6 +45,24 @@ func (l *Listener) serve(w http.ResponseWriter, r *http.Request) {
 	l.routes().ServeHTTP(x, x.request)
 }
 
+// Routes returns all that a broker's listeners mount, in order.
+func Routes(b *core.Broker) (all []web.Route) {
+	for _, routes := range routeLists(b) {
+		all = append(all, routes()...)
+	}
+	return all
+}
+
+func routeLists(b *core.Broker) (lists []func() []web.Route) {
+	if _, elsewhere := core.Find[web.StandIn](b); !elsewhere {
+		lists = append(lists, func() []web.Route { return builtIn }, func() []web.Route { return inbox.Routes(b) })
+	}
+	for _, router := range core.FindAll[web.Router](b) {
+		lists = append(lists, router.Routes)
+	}
+	return lists
+}
+
 // mounting is the routes of one generation.
 type mounting struct {
 	generation uint64
@@ -57,12 +75,8 @@ func (l *Listener) routes() *http.ServeMux {
 		return m.mux
 	}
 	mux := http.NewServeMux()
-	if _, elsewhere := core.Find[web.StandIn](l.broker); !elsewhere {
-		l.mount(mux, func() []web.Route { return builtIn })
-		l.mount(mux, func() []web.Route { return inbox.Routes(l.broker) })
-	}
-	for _, router := range core.FindAll[web.Router](l.broker) {
-		l.mount(mux, router.Routes)
+	for _, routes := range routeLists(l.broker) {
+		l.mount(mux, routes)
 	}
 	l.mounted.Store(&mounting{generation, mux})
 	return mux

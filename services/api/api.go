@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"embed"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -82,22 +81,4 @@ func joined(pattern string) (module []byte, err error) {
 		module = append(append(module, betweenParts.ReplaceAll(source, nil)...), '\n')
 	}
 	return append(module, "export {};\n"...), nil // without which declarations export all that they name
-}
-
-func description() ([]byte, error) {
-	head, err := sources.ReadFile("openapi/head.json")
-	if err != nil {
-		return nil, err
-	}
-	whole := bytes.TrimSuffix(bytes.TrimSpace(head), []byte("}"))
-	for _, member := range []string{"paths", "components"} {
-		content, err := sources.ReadFile("openapi/" + member + ".json")
-		if err != nil {
-			return nil, err
-		}
-		whole = fmt.Appendf(whole, ",%q:%s", member, content)
-	}
-	var indented bytes.Buffer
-	err = json.Indent(&indented, append(whole, "}\n"...), "", "  ")
-	return indented.Bytes(), err
 }
