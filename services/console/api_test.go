@@ -41,7 +41,7 @@ func TestEveryRouteButThePageObeysTheGuards(t *testing.T) {
 			}
 		}
 	}
-	ct.Equal(t, fmt.Sprint(open), "[GET /console GET /console/]")
+	ct.Equal(t, fmt.Sprint(open), "[GET /console GET /console/ GET /console/lib/client.js]")
 	ct.Equal(t, s.send("GET /console/api/panels/stock/discard", discardPears).status >= 400, true)
 	ct.Equal(t, s.shop().has("pears"), true)
 

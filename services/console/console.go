@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/api"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 	"github.com/espalier-pubsub/espalier/services/explain"
 	"github.com/espalier-pubsub/espalier/services/web"
@@ -67,6 +68,7 @@ func (c *console) Routes() []web.Route {
 	routes := []web.Route{
 		{Pattern: "GET /console", Handle: redirectToPage},
 		{Pattern: "GET /console/{file...}", Handle: servePage},
+		{Pattern: "GET /console/lib/client.js", Handle: api.ServeClient},
 		{Pattern: "GET /console/panels/{panel}/{file...}", Admin: true, Handle: c.servePanelFile},
 		{Pattern: "GET /console/api/panels", Admin: true, Handle: answer(c.menu)},
 		{Pattern: "GET /console/api/panels/{panel}", Admin: true, Handle: answer(c.view)},

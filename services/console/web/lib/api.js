@@ -1,17 +1,9 @@
 // Talks to the service. Paths are relative to /console/, so the console also works below a proxy's prefix.
 
+import {Client, EspalierError as Refusal} from './client.js';
 /** @import {Problem} from './types.js' */
 
-/** The service's refusal, or the failure to reach it. */
-export class Refusal extends Error {
-  /** @param {Problem & {problems?: Problem[]}} error as the service writes it */
-  constructor(error) {
-    const problems = error.problems ?? [error];
-    super(problems.map(problem => problem.message).join('\n'));
-    this.code = error.code;
-    this.problems = problems;
-  }
-}
+export {Refusal};
 
 /**
  * @param {unknown} error
@@ -29,31 +21,12 @@ export function urlOf(path) {
   return new URL(path, location.origin + location.pathname);
 }
 
-/** @returns {Refusal} */
-function unreachable() {
-  return new Refusal({code: 'unreachable', message: 'The service does not answer.'});
-}
+// The listener's keep-alives may be of any length, and the page says for itself when the service is gone.
+const client = new Client(urlOf('.'), {silence: 0});
 
-/**
- * @param {string} path
- * @param {RequestInit} [options]
- * @returns {Promise<Response>} one that succeeded
- */
-export async function request(path, options) {
-  const response = await fetch(urlOf(path), options).catch(() => Promise.reject(unreachable()));
-  if (response.ok) return response;
-  const reply = await response.json().catch(() => null);
-  throw new Refusal(reply?.error ?? {code: 'unavailable', message: `The service answers with status ${response.status}.`});
-}
-
-/**
- * @param {string} path
- * @param {RequestInit} [options]
- * @returns {Promise<any>}
- */
-export async function requestJSON(path, options) {
-  return (await request(path, options)).json();
-}
+export const request = client.request.bind(client);
+export const requestJSON = client.json.bind(client);
+export const lines = client.lines.bind(client);
 
 /**
  * @param {'subscription' | 'configuration'} language
@@ -64,23 +37,4 @@ export async function requestJSON(path, options) {
 export async function check(language, text, signal) {
   const {error} = await requestJSON(`api/check/${language}`, {method: 'POST', body: text, signal});
   return error ? new Refusal(error).problems : [];
-}
-
-/**
- * Yields the lines of a stream but for its keep-alives, and throws when the connection ends.
- * @param {string} path
- * @param {RequestInit} options
- * @returns {AsyncGenerator<string, never>}
- */
-export async function* lines(path, options) {
-  const body = /** @type {ReadableStream} */ ((await request(path, options)).body);
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let unfinished = ''; ;) {
-    const {value} = await reader.read().catch(() => ({value: undefined}));
-    if (value === undefined) throw unreachable();
-    const pieces = value.split('\n');
-    pieces[0] = unfinished + pieces[0];
-    unfinished = pieces.pop() ?? '';
-    yield* pieces.filter(Boolean);
-  }
 }

@@ -21,7 +21,7 @@ async function open(path, options, {signal, onLine, onEnd}) {
   const next = async () => {
     const {value} = await stream.next();
     signal.throwIfAborted();
-    if (value.startsWith('{"error":')) throw new Refusal(JSON.parse(value).error);
+    if (value === undefined) throw new Refusal({code: 'closed', message: 'The service has ended the stream.'});
     return value;
   };
   const {ready} = JSON.parse(await next());
