@@ -53,6 +53,11 @@ var counterparts = map[string]counterpart{
 	"server.service.jmdns.JmDNSService":        {"services", "discovery"},
 }
 
+// companions are services that a class stands for beside its counterpart.
+var companions = map[string]string{
+	classPrefix + "server.filter.peerpublisher.PeerPublisherInputFilter": "nearbyPeers", // the original knows peers only by mDNS
+}
+
 func counterpartOf(class string) (counterpart, bool) {
 	short, ours := strings.CutPrefix(class, classPrefix)
 	c, ok := counterparts[short]

@@ -100,6 +100,9 @@ func (r *reading) useClass(s section, e *core.Element, file *core.Args) int {
 		r.fail(at.Errorf(core.CodeUnknownComponent, "the class %s stands for the %s %s, which this build does not have",
 			quoteClass(class), s.noun, core.Quote(meant.name)))
 	default:
+		if companion, ok := r.plan.Known.Lookup(companions[class], core.KindService); ok {
+			r.use(companion, &core.Element{Name: "service", Position: e.Position})
+		}
 		r.use(component, bare)
 		return len(r.plan.Uses) - 1
 	}

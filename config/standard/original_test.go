@@ -49,22 +49,25 @@ func TestTheOriginalsConfigurationsRun(t *testing.T) {
 	}
 }
 
-func TestTheOtherOriginalsLoadOrNameTheClassesThatAreLacking(t *testing.T) {
+func TestAllTheOriginalsButOnePassTheCheck(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(sharedtest.Path(t, "original/configurations"), "*Configuration.xml"))
 	ct.Must(t, err)
 	ct.Equal(t, len(files), 12)
 	for _, file := range files {
-		name := strings.TrimSuffix(filepath.Base(file), "Configuration.xml")
-		_, err := config.Parse(name, original(t, name), builtIn(t))
-		problems, says := core.Problems(err), "which this build does not have"
-		if name == "simple" { // it predates the released names of the classes
-			says = `unknown class "yancees.`
-			ct.Says(t, problems[0].Message, "SienaLocalAdapter", "SienaRemoteAdapter")
-			ct.Equal(t, len(problems), 11)
+		if name := strings.TrimSuffix(filepath.Base(file), "Configuration.xml"); name != "simple" {
+			_, err := config.Parse(name, original(t, name), builtIn(t))
+			ct.Must(t, err)
 		}
-		for _, p := range problems {
-			ct.Refused(t, p, core.CodeUnknownComponent, says)
-			ct.Equal(t, p.Line > 1, true)
-		}
+	}
+}
+
+func TestTheOriginalFromBeforeTheReleaseIsToldItsUnknownClasses(t *testing.T) {
+	_, err := config.Parse("simple", original(t, "simple"), builtIn(t))
+	problems := core.Problems(err)
+	ct.Equal(t, len(problems), 11)
+	ct.Says(t, problems[0].Message, "yancees.core.siena.SienaAdapter", "SienaLocalAdapter", "SienaRemoteAdapter")
+	for _, p := range problems {
+		ct.Refused(t, p, core.CodeUnknownComponent, `unknown class "yancees.`)
+		ct.Equal(t, p.Line > 1, true)
 	}
 }

@@ -2,6 +2,7 @@ package peers
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -113,7 +114,9 @@ func (a *audience) choose(e *core.Event) bool {
 
 func (a *audience) keep(tx *core.Tx, notification core.Notification) {
 	if notification.Gap != 0 {
-		a.reportLoss(tx, notification.Reason)
+		// The reason stays here, since it may tell of an event that a peer may not read.
+		a.warn("events may not have gone to peers", errors.New(notification.Reason))
+		a.reportLoss(tx, "its own log says why")
 		return
 	}
 	for _, n := range a.unmarked {

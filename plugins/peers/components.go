@@ -22,7 +22,7 @@ var Service = core.Service{
 		core.Duration("forget").Default("24h").Positive().Doc("How long a peer may be out of reach before what waits for it is dropped. One whose store is in memory gets at most a minute."),
 		core.Duration("timeout").Default("10s").Positive().Doc("How long a link may be silent before it counts as lost."),
 	},
-	Rules: core.Rules{Needs: []string{"service:store", "service:mailbox"}, Brings: []core.Component{mailbox.Mailbox, filter.Filter}},
+	Rules: core.Rules{Needs: []string{"service:store"}, Brings: []core.Component{mailbox.Mailbox, filter.Filter}, After: []string{"service:mailbox"}},
 	New:   func(s *core.Setup) (any, error) { return newMesh(s) },
 }
 

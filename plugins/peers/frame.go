@@ -18,6 +18,7 @@ const (
 	subprotocol = "espalier-peers.1"
 
 	largestFrame = 64 << 20
+	largestHead  = 8 << 20
 	largestEvent = 32 << 20
 )
 
@@ -91,14 +92,21 @@ func (f *frame) encode() []byte {
 // decodeFrame keeps the message.
 func decodeFrame(message []byte) (*frame, error) {
 	head, rest, _ := bytes.Cut(message, []byte("\n"))
+	if len(head) > largestHead {
+		return nil, errors.New("a frame's first line is past the limit of " + core.FormatSize(largestHead))
+	}
 	f := new(frame)
 	if err := json.Unmarshal(head, f); err != nil {
 		return nil, fmt.Errorf("a frame is malformed: %w", err)
 	}
+	entries := 0
+	for _, p := range f.Parts {
+		entries += len(p.Entries)
+	}
 	for len(rest) > 0 {
 		size, n := binary.Uvarint(rest)
-		if n <= 0 || size > uint64(len(rest)-n) {
-			return nil, errors.New("a frame's events are cut short")
+		if n <= 0 || size > uint64(len(rest)-n) || len(f.cargo) == entries {
+			return nil, errors.New("a frame's events are cut short, or more than its entries")
 		}
 		f.cargo, rest = append(f.cargo, cargo{bytes: rest[n : n+int(size)]}), rest[n+int(size):]
 	}

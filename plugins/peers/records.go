@@ -39,11 +39,12 @@ func (m *mesh) recall(ctx context.Context) error {
 		}
 		return nil
 	})
-	if problems = append(problems, err); len(m.allNodes()) == 0 {
+	nodes := m.allNodes()
+	if problems = append(problems, err); len(nodes) == 0 {
 		return errors.Join(problems...)
 	}
 	missed, err := dependant.Missed(m.store)
-	if problems = append(problems, err, m.broker.Update(ctx, m.record), m.audience.keepFed(ctx, true)); missed {
+	if problems = append(problems, err, m.record(ctx, nodes), m.audience.keepFed(ctx, true)); missed {
 		problems = append(problems, m.broker.Update(ctx, func(tx *core.Tx) error {
 			m.audience.reportLoss(tx, "it ran without the service peers")
 			dependant.Resume(tx)
@@ -58,8 +59,9 @@ func (m *mesh) recall(ctx context.Context) error {
 func (m *mesh) tend() {
 	var alarm <-chan time.Time
 	for m.toTend.await(m.ctx, alarm) {
-		err := m.audience.keepFed(m.ctx, len(m.allNodes()) > 0)
-		if err = errors.Join(err, m.broker.Update(m.ctx, m.record)); err != nil && m.ctx.Err() == nil && !errors.Is(err, core.ErrClosed) {
+		nodes := m.allNodes() // once, or an interest could be in force before the feed is
+		err := errors.Join(m.audience.keepFed(m.ctx, len(nodes) > 0), m.record(m.ctx, nodes))
+		if err != nil && m.ctx.Err() == nil && !errors.Is(err, core.ErrClosed) {
 			m.warn("what peers want cannot be put in force yet", err)
 		}
 		if alarm = nil; m.audience.feed != nil || err != nil {
@@ -68,22 +70,26 @@ func (m *mesh) tend() {
 	}
 }
 
-func (m *mesh) record(tx *core.Tx) (err error) {
-	for _, n := range m.allNodes() {
-		latest, overdue := m.standingOf(n)
-		if overdue {
-			m.drop(tx, n, latest)
-			continue
-		}
-		if latest != n.hearing.advert || n.box.Load() == nil {
-			if problem := m.save(tx, n, latest); problem != nil {
-				err = fmt.Errorf("for %s: %w", core.Quote(latest.title()), problem)
+func (m *mesh) record(ctx context.Context, nodes []*node) error {
+	var problem error
+	err := m.broker.Update(ctx, func(tx *core.Tx) error {
+		for _, n := range nodes {
+			latest, overdue := m.standingOf(n)
+			if overdue {
+				m.drop(tx, n, latest)
 				continue
 			}
+			if latest != n.hearing.advert || n.box.Load() == nil {
+				if err := m.save(tx, n, latest); err != nil {
+					problem = fmt.Errorf("for %s: %w", core.Quote(latest.title()), err)
+					continue
+				}
+			}
+			m.audience.review(tx, n)
 		}
-		m.audience.review(tx, n)
-	}
-	return err
+		return nil
+	})
+	return errors.Join(err, problem)
 }
 
 func (m *mesh) save(tx *core.Tx, n *node, latest *advert) error {
