@@ -28,6 +28,7 @@ type Streams struct {
 // selected whenever no configuration is given. A first interrupt or SIGTERM stops the command in good order,
 // and a second ends the process at once.
 func Main(extra ...core.Component) {
+	raiseHeapFloor()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(Run(ctx, os.Args[1:], Streams{os.Stdin, os.Stdout, os.Stderr}, extra...))
