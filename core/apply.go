@@ -79,7 +79,7 @@ func (b *Broker) compileStanding(g *generation) (map[string]*tree, error) {
 			problems = append(problems, source.Root.Position.Errorf(CodeConflict, "a standing subscription needs a name of its own, not %s", Quote(source.Name)))
 			continue
 		}
-		t, err := b.compile(g, source, Self())
+		t, err := b.compile(g, source, new(Self()))
 		if problems = append(problems, source.Root.Position.Locate(err)); err == nil && t.subscription.sink == nil {
 			t.subscription.sink = b.logNotification
 		}
@@ -87,7 +87,7 @@ func (b *Broker) compileStanding(g *generation) (map[string]*tree, error) {
 	}
 	for _, in := range g.instances {
 		for _, source := range in.sources {
-			t, err := b.compile(g, source, Self())
+			t, err := b.compile(g, source, new(Self()))
 			t.release()
 			problems = append(problems, source.Root.Position.Locate(err))
 		}
@@ -170,7 +170,7 @@ func (b *Broker) refuseInUse(next *generation, keptStanding map[string]*Subscrip
 		if b.standing[id] == s && keptStanding[id] == nil {
 			continue
 		}
-		for _, c := range s.uses {
+		for _, c := range s.uses.choices() {
 			if next.lacks(c) {
 				users[c.String()] = append(users[c.String()], id)
 			}

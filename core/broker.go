@@ -104,7 +104,7 @@ func (b *Broker) Subscription(id string) *Subscription {
 
 // CheckSubscription reports every problem that would keep the broker from taking a subscription.
 func (b *Broker) CheckSubscription(source Source) error {
-	t, err := b.compile(b.current.Load(), source, Principal{})
+	t, err := b.compile(b.current.Load(), source, new(Principal))
 	t.release()
 	return err
 }

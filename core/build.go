@@ -44,7 +44,7 @@ func (b *Build) OnStart(start func()) { b.compiler.onStart = append(b.compiler.o
 // OnStop adds a step that runs when a subscription that was in force ends.
 func (b *Build) OnStop(stop func()) {
 	s := b.node.subscription
-	s.onStop = append(s.onStop, stop)
+	s.own().onStop = append(s.onStop, stop)
 }
 
 // OnRelease adds a step that frees what New took. It runs once: after the OnStop steps, or as soon as it is
@@ -82,7 +82,7 @@ func (b *Build) Derive(fields ...Field) *Event {
 	s := b.node.subscription
 	en := s.engine
 	e := &Event{ID: en.newID(), Time: en.now.Time(), Fields: slices.Clip(fields), at: en.now, made: true}
-	e.origin = &Origin{Principal: s.principal, Node: en.node}
+	e.origin = &Origin{Principal: *s.principal, Node: en.node}
 	e.size, e.self[0] = measure(e).memory(), e
 	return e
 }

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 // Source is a subscription as it was written. The parser makes one from a document.
@@ -49,6 +50,7 @@ func (t *tree) release() {
 type compiler struct {
 	tree
 	within    []Condition
+	uses      []*choice
 	problems  []error
 	depth     int
 	nodes     int32
@@ -73,11 +75,12 @@ var subscriptionParams = Params{Size("memory").Positive()}
 // mostProblems keeps the answer to a large, wholly wrong document short and quick.
 const mostProblems = 20
 
-func (en *engine) compile(g *generation, source Source, who Principal) (*tree, error) {
+func (en *engine) compile(g *generation, source Source, who *Principal) (*tree, error) {
 	if len(source.Text) > g.limits.Subscription {
 		return nil, TooLarge("the subscription's size", "subscription", FormatSize(g.limits.Subscription))
 	}
-	s := &Subscription{engine: en, id: source.Name, text: source.Text, principal: who, session: source.session}
+	text := unsafe.String(unsafe.SliceData(source.Text), len(source.Text))
+	s := &Subscription{engine: en, id: source.Name, text: text, principal: who, session: source.session, extras: &noExtras}
 	c := &compiler{tree: tree{subscription: s, gen: g}, within: source.Within}
 	c.fail(checkName(source.Name))
 	s.root = c.root(source.Root)
@@ -89,7 +92,7 @@ func (en *engine) compile(g *generation, source Source, who Principal) (*tree, e
 		return nil, err
 	}
 	if s.id != "" {
-		s.fingerprint = fingerprint(source)
+		s.own().fingerprint = fingerprint(source)
 	}
 	return &c.tree, nil
 }
@@ -102,8 +105,8 @@ func (c *compiler) fail(err error) bool {
 }
 
 func (c *compiler) use(choice *choice) {
-	if s := c.subscription; !slices.Contains(s.uses, choice) {
-		s.uses = append(s.uses, choice)
+	if !slices.Contains(c.uses, choice) {
+		c.uses, c.subscription.uses = append(c.uses, choice), c.subscription.uses.with(choice)
 	}
 }
 
@@ -269,6 +272,11 @@ func (c *compiler) makeLeaf(n *node, conditions []Condition) (refs []reference) 
 	if len(c.within) > 0 {
 		conditions = slices.Concat(c.within, conditions)
 	}
+	constraints := 0
+	for i := range conditions {
+		constraints += len(conditions[i].Constraints)
+	}
+	leaf.tests, leaf.constraints = make([]test, 0, len(conditions)), make([]Constraint, 0, constraints)
 	for _, condition := range conditions {
 		if len(condition.Refs) == 0 {
 			leaf.tests = append(leaf.tests, test{condition.Holds, condition.wording})
@@ -316,7 +324,9 @@ func (c *compiler) policy(source Source) {
 		c.adopt(b.node, []compiled{{node: s.root}})
 		s.root = b.node
 	}
-	s.flush = d.Flush
+	if d.Flush != nil {
+		s.own().flush = d.Flush
+	}
 	s.outbox.overflow, s.sink, s.durable = d.Overflow, d.Sink, d.Durable && !s.engine.replaying
 	if s.durable {
 		c.fail(e.Position.Locate(s.checkDurable(c.gen)))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 )
 
 // conditions compiles the predicates that a tag and its parts hold.
@@ -55,9 +56,9 @@ func (c *compiler) predicate(e *Element, p Predicate, in *node) (condition Condi
 	}
 	condition.wording.label, condition.position = label(p.Tag, args), e.Position
 	if p.Params.find("name", false) != nil {
-		condition.wording.reads = args.String("name")
+		condition.wording.attribute = unique.Make(args.String("name"))
 	} else if len(condition.Constraints) > 0 {
-		condition.wording.reads = condition.Constraints[0].Name
+		condition.wording.attribute = unique.Make(condition.Constraints[0].Name)
 	}
 	condition.Constraints = c.gen.withWritten(condition, e)
 	return condition, args, ok

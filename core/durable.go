@@ -88,7 +88,7 @@ func (en *engine) load(s *Subscription, ledger Ledger, afterDowntime bool) error
 	}
 	err := ledger.Scan(statePrefix(s.id), func(key, value []byte) error {
 		if !bytes.HasPrefix(key, own) || len(key) != len(own)+8 || s.store == nil {
-			s.stale = append(s.stale, bytes.Clone(key))
+			s.own().stale = append(s.stale, bytes.Clone(key))
 			return nil
 		}
 		e, err := en.readEntry(s, value)

@@ -120,7 +120,7 @@ func (en *engine) postToRecipient(e *Event) {
 	n := Notification{Subscription: e.Recipient, Events: e.self[:]}
 	if len(en.gen.outputs) > 0 {
 		var err error
-		if n.Events, err = en.release(&Subscription{engine: en, id: e.Recipient}, n.Events); err != nil {
+		if n.Events, err = en.release(&Subscription{engine: en, id: e.Recipient, principal: new(Principal), extras: &noExtras}, n.Events); err != nil {
 			n.Gap, n.Reason = 1, err.Error()
 		} else if len(n.Events) == 0 {
 			return
@@ -166,7 +166,7 @@ func (en *engine) accepts(leaf *Leaf, e *Event, next []*Leaf) (holds bool) {
 }
 
 func (s *Subscription) mayRead(e *Event) bool {
-	return s.engine.gen.ask(s.principal, Access{Action: ActionRead, Event: e}) == nil
+	return s.engine.gen.ask(*s.principal, Access{Action: ActionRead, Event: e}) == nil
 }
 
 // contain is deferred round a plug-in's code, so that a panic ends only its own subscription.
@@ -267,10 +267,15 @@ func (en *engine) gap(s *Subscription, lost int64, reason string) {
 
 // finish ends a batch. It returns the commit to wait for, if the batch needs one.
 func (en *engine) finish() *commit {
+	c := en.finishQuietly()
+	en.wakeReaders()
+	return c
+}
+
+func (en *engine) finishQuietly() *commit {
 	en.followUp()
 	en.saveStates()
 	c := en.seal()
 	en.arm()
-	en.wakeReaders()
 	return c
 }

@@ -1,6 +1,9 @@
 package core
 
-import "slices"
+import (
+	"slices"
+	"unique"
+)
 
 // Node is the running form of an [Operator]. It is called once in each step in which a child has matches,
 // after its children, with the matches of each child. It must not keep the slices; it may keep matches.
@@ -62,7 +65,17 @@ type Condition struct {
 }
 
 // wording is how traces show a condition: the tag as written, and the attribute that it looks at.
-type wording struct{ label, reads string }
+type wording struct {
+	label     string
+	attribute unique.Handle[string] // many conditions look at the same few
+}
+
+func (w wording) reads() string {
+	if w.attribute == (unique.Handle[string]{}) {
+		return ""
+	}
+	return w.attribute.Value()
+}
 
 // test and deferredTest are what a leaf keeps of a condition.
 type test struct {

@@ -27,7 +27,7 @@ const (
 	itemOverhead  = 64
 	mostTaken     = 512 << 10 // bytes that one Take removes, since they no longer count towards any limit
 	slowReason    = "slow subscriber"
-	smallestQueue = 8
+	smallestQueue = 2
 )
 
 // outboxTotals is shared by all outboxes. An event counts once for each outbox that holds it.
@@ -56,7 +56,7 @@ type gapNotice struct {
 type outbox struct {
 	mu          sync.Mutex
 	ring        []item
-	head, count int
+	head, count int32
 	bytes       int
 	overflow    Overflow
 	detached    bool // set under the engine's lock too
@@ -75,13 +75,16 @@ type hold struct {
 	released chan struct{}
 }
 
+// place returns where in the ring an item is, counted from the oldest.
+func (o *outbox) place(nth int32) int32 { return (o.head + nth) & int32(len(o.ring)-1) }
+
 func (o *outbox) add(totals *outboxTotals, it item) {
-	if o.count == len(o.ring) {
+	if int(o.count) == len(o.ring) {
 		grown := make([]item, max(2*len(o.ring), smallestQueue))
 		copy(grown[copy(grown, o.ring[o.head:]):], o.ring[:o.head])
 		o.ring, o.head = grown, 0
 	}
-	o.ring[(o.head+o.count)&(len(o.ring)-1)] = it
+	o.ring[o.place(o.count)] = it
 	if o.count++; o.count == 1 {
 		totals.busy.Add(1)
 	}
@@ -114,6 +117,7 @@ func (en *engine) push(s *Subscription, events []*Event, unobserved bool) {
 	}
 	o := &s.outbox
 	o.mu.Lock()
+	told := o.count > 0 // so its reader has been woken, and will take until nothing is left
 	if h := o.hold; h != nil && (o.bytes >= 2*max(h.bytes, en.gen.limits.Outbox) || en.outOfPatience(o)) {
 		o.release(&en.outboxes)
 		o.dropped++
@@ -128,7 +132,9 @@ func (en *engine) push(s *Subscription, events []*Event, unobserved bool) {
 	}
 	dropping, holding := o.dropped > 0, o.hold != nil
 	o.mu.Unlock()
-	en.listUnread(s)
+	if !told {
+		en.listUnread(s)
+	}
 	if holding {
 		en.filled = s
 	}
@@ -151,7 +157,7 @@ func (en *engine) pushGap(s *Subscription, lost int64, reason string) {
 	en.listUnread(s)
 	if o.count > 0 {
 		// Notices run together if they can, or must to keep the outbox bounded.
-		last := o.ring[(o.head+o.count-1)&(len(o.ring)-1)].gap
+		last := o.ring[o.place(o.count-1)].gap
 		if last != nil && (last.reason == reason || o.bytes >= en.gen.limits.Outbox) {
 			last.lost += lost
 			return

@@ -25,7 +25,7 @@ func (s *Subscription) Receive(ctx context.Context, dst []Notification) ([]Notif
 	}
 }
 
-// Ready returns a channel that gets a signal whenever the outbox gains something or the subscription ends.
+// Ready returns a channel that gets a signal when the outbox ceases to be empty or the subscription ends.
 // After asking for it, and after each signal, call Take until it returns nothing.
 func (s *Subscription) Ready() <-chan struct{} {
 	o := &s.outbox
@@ -71,7 +71,7 @@ func (s *Subscription) Take(dst []Notification) ([]Notification, error) {
 			dst = append(dst, Notification{Subscription: s.id, Cursor: Cursor{s.engine.node, o.position}, Events: it.events, Unobserved: it.unobserved})
 		}
 		bytes += it.size
-		*it, o.head, o.count = item{}, (o.head+1)&(len(o.ring)-1), o.count-1
+		*it, o.head, o.count = item{}, o.place(1), o.count-1
 	}
 	o.bytes -= bytes
 	totals.removed.Add(int64(bytes))
@@ -92,5 +92,5 @@ func (s *Subscription) Take(dst []Notification) ([]Notification, error) {
 func (s *Subscription) Backlog() (count, bytes int) {
 	s.outbox.mu.Lock()
 	defer s.outbox.mu.Unlock()
-	return s.outbox.count, s.outbox.bytes
+	return int(s.outbox.count), s.outbox.bytes
 }

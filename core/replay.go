@@ -36,7 +36,7 @@ func (r *Replay) Broker() *Broker { return r.broker }
 
 // Subscribe has notify called with each notification and gap notice, as it happens.
 func (r *Replay) Subscribe(source Source, notify func(Notification)) (*Subscription, error) {
-	t, err := r.broker.compile(r.broker.gen, source, Principal{})
+	t, err := r.broker.compile(r.broker.gen, source, new(Principal))
 	if err != nil {
 		return nil, err
 	}

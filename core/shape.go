@@ -11,7 +11,7 @@ import (
 // whose tables hold types of the same structure. Names of types and fields do not count, as none is saved.
 func (s *Subscription) shape() uint64 {
 	var text []byte
-	for _, c := range s.uses {
+	for _, c := range s.uses.choices() {
 		if c.Kind.OwnsTag() && c.Rules.Revision != "" {
 			text = appendText(text, c.Rules.Revision)
 		}

@@ -4,45 +4,60 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"unsafe"
 )
 
 // Subscription is an evaluation tree in force, with its outbox. One goroutine at a time may read it.
 type Subscription struct {
-	engine      *engine
-	id          string
-	text        []byte
-	principal   Principal
-	session     *Session
-	fingerprint uint64
-	uses        []*choice
-	root        *node
-	leaves      []*Leaf
-	sink        func(*Tx, Notification)
-	flush       func()
-	onStop      []func()
-	budget      int
-	breadth     int // how many leaves and conditions it has
-	durable     bool
+	engine    *engine
+	id        string
+	text      string
+	principal *Principal
+	session   *Session
+	uses      usage
+	root      *node
+	leaves    []*Leaf
+	sink      func(*Tx, Notification)
+	budget    int
+	breadth   int32 // how many leaves and conditions it has
+	durable   bool
 
 	// The rest is guarded by the engine's lock, but for the outbox, which has its own.
 	ended, active, unread bool
 	ready                 []*node // the next to run is last
 	store                 *stateStore
-	stale                 [][]byte
 	meter                 *meter
 	tracer                *tracer
-	done                  chan struct{} // made when it is first asked for
+	*extras               // to be changed only through own
 	outbox                outbox
+}
+
+// extras is what a simple subscription does without, since there may be a million of those.
+type extras struct {
+	fingerprint uint64
+	flush       func()
+	onStop      []func()
+	stale       [][]byte
+	done        chan struct{} // made when it is first asked for
+}
+
+var noExtras extras
+
+func (s *Subscription) own() *extras {
+	if s.extras == &noExtras {
+		s.extras = new(extras)
+	}
+	return s.extras
 }
 
 // ID returns the subscription's name, or the one that it was given.
 func (s *Subscription) ID() string { return s.id }
 
 // Text returns the document that the subscription was made from. The caller must not change it.
-func (s *Subscription) Text() []byte { return s.text }
+func (s *Subscription) Text() []byte { return unsafe.Slice(unsafe.StringData(s.text), len(s.text)) }
 
 // Principal returns who made the subscription.
-func (s *Subscription) Principal() Principal { return s.principal }
+func (s *Subscription) Principal() Principal { return *s.principal }
 
 // Session returns the session that made the subscription, or nil for one that is standing or merely checked.
 func (s *Subscription) Session() *Session { return s.session }
@@ -52,7 +67,7 @@ func (s *Subscription) Done() <-chan struct{} {
 	s.engine.mu.Lock()
 	defer s.engine.mu.Unlock()
 	if s.done == nil {
-		if s.done = make(chan struct{}); s.ended {
+		if s.own().done = make(chan struct{}); s.ended {
 			close(s.done)
 		}
 	}
@@ -75,7 +90,7 @@ func (s *Session) Subscribe(ctx context.Context, source Source) (*Subscription, 
 func (s *Session) trySubscribe(ctx context.Context, source Source) (*Subscription, error) {
 	b := s.broker
 	source.session = s
-	t, err := b.compile(b.current.Load(), source, s.origin.Load().Principal)
+	t, err := b.compile(b.current.Load(), source, &s.origin.Load().Principal)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +184,9 @@ func (en *engine) attach(t *tree) {
 	}
 	en.subscriptions[s.id] = s
 	s.logLife("subscribed")
-	s.onStop, t.onRelease = append(t.onRelease, s.onStop...), nil
+	if len(t.onRelease) > 0 {
+		s.own().onStop, t.onRelease = slices.Concat(t.onRelease, s.onStop), nil
+	}
 	en.gen.place(s.leaves)
 	en.startTimers(s)
 	en.dropStale(s)

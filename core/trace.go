@@ -234,18 +234,18 @@ func (l *Leaf) trace(e *Event) (conditions []ConditionTrace) {
 
 func (l *Leaf) outline() (conditions []ConditionTrace) {
 	for _, t := range l.tests {
-		conditions = append(conditions, ConditionTrace{Label: t.label, Attribute: t.reads})
+		conditions = append(conditions, ConditionTrace{Label: t.label, Attribute: t.reads()})
 	}
 	for _, t := range l.pending {
-		conditions = append(conditions, ConditionTrace{Label: t.label, Attribute: t.reads, Deferred: true})
+		conditions = append(conditions, ConditionTrace{Label: t.label, Attribute: t.reads(), Deferred: true})
 	}
 	return conditions
 }
 
 func (w wording) trace(e *Event) ConditionTrace {
-	c := ConditionTrace{Label: w.label, Attribute: w.reads}
-	if w.reads != "" {
-		e.Any(w.reads, func(v Value) bool {
+	c := ConditionTrace{Label: w.label, Attribute: w.reads()}
+	if c.Attribute != "" {
+		e.Any(c.Attribute, func(v Value) bool {
 			c.Saw = append(c.Saw, v)
 			return len(c.Saw) == mostShown
 		})

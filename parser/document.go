@@ -10,6 +10,13 @@ import (
 // Document reads an XML document into the neutral tree, with a line and column on every element and
 // attribute. Of the limits it applies only the depth: the caller knows which size applies.
 func Document(name string, src []byte, limits core.Limits) (*core.Element, error) {
+	return readDocument(name, src, limits, copyOf)
+}
+
+func copyOf(text []byte) string { return string(text) }
+
+// readDocument cuts the tree's text from the string that keep returns for the root element's bytes.
+func readDocument(name string, src []byte, limits core.Limits, keep func(root []byte) string) (*core.Element, error) {
 	limits.Event = largestUnit
 	work := openWorkspace(bytes.NewReader(src), core.Input{Name: name, Limits: limits})
 	defer work.release()
@@ -21,7 +28,7 @@ func Document(name string, src []byte, limits core.Limits) (*core.Element, error
 	if err != nil {
 		return nil, err
 	}
-	t.src = string(t.data[:end])
+	t.src = keep(t.data[:end])
 	root, err := t.neutral(0)
 	if err != nil {
 		return nil, err

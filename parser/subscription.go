@@ -1,7 +1,9 @@
 package parser
 
 import (
+	"bytes"
 	"errors"
+	"unsafe"
 
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -9,7 +11,15 @@ import (
 // Subscription reads a subscription document: a bare <subscription>, a bare operator, or a <subscribe> with
 // or without a <message> round it. A broker turns the result into an evaluation tree.
 func Subscription(name string, src []byte, limits core.Limits) (core.Source, error) {
-	root, err := Message(name, src, limits)
+	// A subscription keeps both its document and words from it, so one copy serves for both if it can.
+	root, err := readMessage(name, src, limits, func(root []byte) string {
+		at := bytes.Index(src, root)
+		if at < 0 { // it was in another encoding
+			return string(root)
+		}
+		src = bytes.Clone(src)
+		return unsafe.String(&src[at], len(root))
+	})
 	if err != nil {
 		return core.Source{}, err
 	}
@@ -21,11 +31,15 @@ func Subscription(name string, src []byte, limits core.Limits) (core.Source, err
 // Message reads a subscription or protocol message within the limit on their size. If its root is
 // <message>, it returns the one element inside: <subscribe>, <protocol> or <publish>.
 func Message(name string, src []byte, limits core.Limits) (*core.Element, error) {
+	return readMessage(name, src, limits, copyOf)
+}
+
+func readMessage(name string, src []byte, limits core.Limits, keep func(root []byte) string) (*core.Element, error) {
 	if limits = limits.OrDefaults(); len(src) > limits.Subscription {
 		return nil, core.Position{File: name}.Locate(
 			core.TooLarge("the document's size", "subscription", core.FormatSize(limits.Subscription)))
 	}
-	root, err := Document(name, src, limits)
+	root, err := readDocument(name, src, limits, keep)
 	if err != nil || !root.Is("message") {
 		return root, err
 	}

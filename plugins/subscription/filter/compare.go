@@ -57,14 +57,14 @@ func comparison(tag, meaning, attributes string, holds relation) core.Predicate 
 			if tag == "NE" {
 				constraints = needs(name)
 			}
-			return core.Condition{Holds: anyValue(name, holds, operands[0]), Constraints: constraints}, nil
+			return core.Condition{Holds: anyValue(name, holds, &operands[0]), Constraints: constraints}, nil
 		},
 	}
 }
 
-func anyValue(name string, holds relation, operand core.Value) func(*core.Event) bool {
+func anyValue(name string, holds relation, operand *core.Value) func(*core.Event) bool {
 	return func(e *core.Event) bool {
-		return e.Any(name, func(v core.Value) bool { return holds(v, operand) })
+		return e.Any(name, func(v core.Value) bool { return holds(v, *operand) })
 	}
 }
 

@@ -44,7 +44,7 @@ func textTest(tag, meaning, attributes string, finds, atStart func(text, part st
 			if tag == "SS" {
 				test = metered(budgetOf(b), test)
 			}
-			return core.Condition{Holds: anyValue(name, test, operands[0]), Constraints: constraints}, nil
+			return core.Condition{Holds: anyValue(name, test, &operands[0]), Constraints: constraints}, nil
 		},
 	}
 }
