@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -298,4 +299,35 @@ func TestOpenOwnsItsBroker(t *testing.T) {
 	if err := client.Close(); err != nil || !stopped {
 		t.Errorf("stopped %v, %v", stopped, err)
 	}
+}
+
+func TestBorrowedEventsAreWholeAndTheirTextMayBeKept(t *testing.T) {
+	eachClient(t, servetest.Plan, func(t *testing.T, client *espalier.Client, _ servetest.Service) {
+		const count = 600
+		sent := func(n int) *core.Event {
+			e := numbered(n, n%3*400).With("text", core.StringValue(strings.Repeat("é", n)))
+			e.ID, e.Time = "e"+strconv.Itoa(n), time.Unix(int64(n), 0)
+			return e
+		}
+		ctx, s := servetest.Context(t), subscribe(t, client, servetest.All)
+		for n := range count {
+			if err := client.Submit(ctx, sent(n)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var kept []core.Value
+		for n, err := range s.Borrow(ctx) {
+			if err != nil || len(n.Events) != 1 || !n.Events[0].Identical(sent(len(kept))) {
+				t.Fatalf("notification %d is %+v, with %v", len(kept), n, err)
+			}
+			if kept = append(kept, n.Events[0].Get("text")); len(kept) == count {
+				break
+			}
+		}
+		for n, text := range kept {
+			if !text.Identical(sent(n).Get("text")) {
+				t.Fatalf("the text of event %d has changed to %q", n, text)
+			}
+		}
+	})
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 
@@ -44,21 +43,14 @@ func (url espalierBroker) listen(ctx context.Context, document string, receive f
 
 // readEvents passes on the last event of each notification, until the subscription is closed. A gap is a failure.
 func readEvents(ctx context.Context, s *espalier.Subscription, receive func(*core.Event), fail func(error)) {
-	room := make([]core.Notification, 0, 256)
-	for {
-		batch, err := s.Receive(ctx, room)
-		if err != nil {
-			if !errors.Is(err, core.ErrClosed) {
-				fail(err)
-			}
-			return
-		}
-		for i := range batch {
-			if n := &batch[i]; n.Gap != 0 {
-				fail(fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason))
-			} else {
-				receive(n.Events[len(n.Events)-1])
-			}
+	for n, err := range s.Borrow(ctx) {
+		switch {
+		case err != nil:
+			fail(err)
+		case n.Gap != 0:
+			fail(fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason))
+		default:
+			receive(n.Events[len(n.Events)-1])
 		}
 	}
 }

@@ -2,6 +2,8 @@ package core
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 	"time"
 	"unsafe"
 )
@@ -24,10 +26,10 @@ const (
 func AppendEvent(dst []byte, e *Event) []byte {
 	flagsAt := len(dst)
 	dst = append(dst, 0)
-	for i, text := range [...]string{e.ID, e.Topic, e.Recipient, e.Publisher, e.ContentType} {
-		if text != "" {
+	for i, text := range [...]*string{&e.ID, &e.Topic, &e.Recipient, &e.Publisher, &e.ContentType} {
+		if *text != "" {
 			dst[flagsAt] |= hasID << i
-			dst = appendText(dst, text)
+			dst = appendText(dst, *text)
 		}
 	}
 	if e.Body != nil {
@@ -81,16 +83,38 @@ func appendValue(dst []byte, v Value) []byte {
 // bounds its work by the limits' Depth and Attributes.
 func DecodeEvent(data []byte, limits *Limits) (*Event, error) {
 	d := newDecoder(data, limits)
-	e := d.event()
+	e := d.event(nil)
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
 	return e, nil
 }
 
+// DecodeEventInto is [DecodeEvent] for a reader that keeps no event. It overwrites e and its Fields, and the
+// Body is part of data. Names and values are copied, and may be kept.
+func DecodeEventInto(e *Event, data []byte, limits *Limits) error {
+	d := decoder{data: data, limits: limits}
+	flags := d.uvarint()
+	for range bits.OnesCount64(flags & (hasBody - 1)) {
+		d.take(d.uvarint())
+	}
+	before, body := d.at, []byte(nil)
+	if flags&hasBody != 0 {
+		body = d.take(d.uvarint())
+	}
+	if d.err != nil {
+		return d.err
+	}
+	d.data = append(append(make([]byte, 0, before+int(d.left())), data[:before]...), data[d.at:]...)
+	d.data[0], d.at = d.data[0]&^hasBody, 0
+	d.event(e).Body = body
+	return d.finish()
+}
+
 // decoder reads the binary form. After a fault it returns zero values, so callers check once, at the end.
 type decoder struct {
-	rest   []byte
+	data   []byte
+	at     int // an offset, since moving a slice along would pass the collector's write barrier each time
 	limits *Limits
 	leaves int
 	err    error
@@ -99,14 +123,16 @@ type decoder struct {
 func newDecoder(data []byte, limits *Limits) decoder {
 	own := make([]byte, len(data))
 	copy(own, data)
-	return decoder{rest: own, limits: limits}
+	return decoder{data: own, limits: limits}
 }
+
+func (d *decoder) left() uint64 { return uint64(len(d.data) - d.at) }
 
 func (d *decoder) fail(err error) {
 	if d.err == nil {
 		d.err = err
 	}
-	d.rest = nil
+	d.at = len(d.data)
 }
 
 func (d *decoder) malformed() {
@@ -114,29 +140,33 @@ func (d *decoder) malformed() {
 }
 
 func (d *decoder) finish() error {
-	if len(d.rest) > 0 {
+	if d.left() > 0 {
 		d.malformed()
 	}
 	return d.err
 }
 
 func (d *decoder) take(n uint64) []byte {
-	if n > uint64(len(d.rest)) {
+	if n > d.left() {
 		d.malformed()
 		return nil
 	}
-	taken := d.rest[:n:n]
-	d.rest = d.rest[n:]
-	return taken
+	start := d.at
+	d.at += int(n)
+	return d.data[start:d.at:d.at]
 }
 
 func (d *decoder) uvarint() uint64 {
-	n, width := binary.Uvarint(d.rest)
+	if d.at < len(d.data) && d.data[d.at] < 0x80 {
+		d.at++
+		return uint64(d.data[d.at-1])
+	}
+	n, width := binary.Uvarint(d.data[d.at:])
 	if width <= 0 {
 		d.malformed()
 		return 0
 	}
-	d.rest = d.rest[width:]
+	d.at += width
 	return n
 }
 
@@ -156,7 +186,7 @@ func (d *decoder) time() time.Time { return time.Unix(d.varint(), int64(d.uvarin
 // count reads a number of items that take at least a byte each.
 func (d *decoder) count() int {
 	n := d.uvarint()
-	if n > uint64(len(d.rest)) {
+	if n > d.left() {
 		d.malformed()
 		return 0
 	}
@@ -178,39 +208,78 @@ func (d *decoder) members(depth int) int {
 	return 0
 }
 
-func (d *decoder) event() *Event {
-	e, flags := new(Event), d.uvarint()
+// event overwrites e, or makes a new one if that is nil.
+func (d *decoder) event(e *Event) *Event {
+	flags := d.uvarint()
 	if flags >= hasTime<<1 {
 		d.malformed()
 	}
-	for i, text := range [...]*string{&e.ID, &e.Topic, &e.Recipient, &e.Publisher, &e.ContentType} {
-		if flags&(hasID<<i) != 0 {
-			*text = d.text()
-		}
-	}
+	id, topic, recipient := d.textIf(flags&hasID), d.textIf(flags&hasTopic), d.textIf(flags&hasRecipient)
+	publisher, contentType := d.textIf(flags&hasPublisher), d.textIf(flags&hasContentType)
+	var body []byte
 	if flags&hasBody != 0 {
-		e.Body = d.take(d.uvarint())
+		body = d.take(d.uvarint())
 	}
+	var at time.Time
 	if flags&hasTime != 0 {
-		e.Time = d.time()
+		at = d.time()
 	}
-	e.Fields = d.fields(1)
+	if fields := d.members(1); e == nil {
+		e = newEvent(fields)
+	} else {
+		*e = Event{Fields: slices.Grow(e.Fields[:0], fields)[:fields]}
+	}
+	e.self[0] = e
+	e.ID, e.Topic, e.Recipient, e.Publisher, e.ContentType, e.Body, e.Time = id, topic, recipient, publisher, contentType, body, at
+	d.fill(e.Fields, 1)
+	return e
+}
+
+func (d *decoder) textIf(flag uint64) string {
+	if flag == 0 {
+		return ""
+	}
+	return d.text()
+}
+
+// newEvent returns an event with room for its fields, in one allocation if they are few.
+func newEvent(fields int) (e *Event) {
+	switch {
+	case fields <= 2:
+		both := new(struct {
+			Event
+			room [2]Field
+		})
+		e, both.Fields = &both.Event, both.room[:fields:fields]
+	case fields <= 5:
+		both := new(struct {
+			Event
+			room [5]Field
+		})
+		e, both.Fields = &both.Event, both.room[:fields:fields]
+	default:
+		e = &Event{Fields: make([]Field, fields)}
+	}
 	return e
 }
 
 func (d *decoder) fields(depth int) []Field {
 	fields := make([]Field, d.members(depth))
+	d.fill(fields, depth)
+	return fields
+}
+
+func (d *decoder) fill(fields []Field, depth int) {
 	for i := 0; i < len(fields) && d.err == nil; i++ {
 		fields[i].Name = d.text()
 		fields[i].Value = d.value(depth)
 	}
-	return fields
 }
 
 func (d *decoder) value(depth int) Value {
 	switch typ := Type(min(d.uvarint(), 255)); typ {
 	case TypeAbsent, TypeNull:
-		return Value{typ: typ}
+		return Value{form: form{typ: typ}}
 	case TypeString, TypeBytes:
 		return textValue(typ, d.text())
 	case TypeUntyped:
@@ -221,7 +290,7 @@ func (d *decoder) value(depth int) Value {
 		return BoolValue(d.varint() != 0)
 	case TypeFloat:
 		if b := d.take(8); b != nil {
-			return Value{typ: typ, reads: typ, bits: binary.LittleEndian.Uint64(b)}
+			return bitsValue(typ, binary.LittleEndian.Uint64(b))
 		}
 	case TypeRecord:
 		return RecordValue(d.fields(depth + 1)...)

@@ -55,8 +55,11 @@ func compareRounded(n int64, rounded float64) int {
 
 // Equal reports whether v and w compare as equal, or are both absent.
 func (v Value) Equal(w Value) bool {
-	if v.typ == TypeAbsent && w.typ == TypeAbsent {
+	switch {
+	case v.typ == TypeAbsent && w.typ == TypeAbsent:
 		return true
+	case v.typ == TypeString && (w.typ == TypeString || w.typ == TypeUntyped):
+		return v.raw() == w.raw()
 	}
 	order, ok := v.Compare(w)
 	return ok && order == 0

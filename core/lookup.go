@@ -99,7 +99,7 @@ func anyField(fields []Field, name string, test func(Value) bool) bool {
 	for i := range fields {
 		f := &fields[i]
 		if f.Name == name {
-			if anyScalar(f.Value, test) {
+			if f.Value.Present() && test(f.Value) || f.Value.typ == TypeList && anyScalar(f.Value, test) {
 				return true
 			}
 		} else if f.Value.typ >= TypeRecord {

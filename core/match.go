@@ -24,6 +24,7 @@ type binding struct {
 }
 
 // MatchOf returns the match that holds just e, which must have been ordered or come from [Build.Derive].
+// For those, and for an event from [DecodeEvent], it allocates nothing.
 func MatchOf(e *Event) Match {
 	if e.self[0] != e {
 		return Match{Events: []*Event{e}, End: e.at}

@@ -170,3 +170,37 @@ func TestFanOutAllocatesNothingForEachSubscriber(t *testing.T) {
 	}
 	equal(t, allocations(200), allocations(1))
 }
+
+func TestQuietPublishesWakeAReaderOnceForAll(t *testing.T) {
+	r := start(t, basics())
+	s, woken := r.subscribe(`<is>A</is>`), 0
+	s.OnReady(func() { woken++ })
+	for _, e := range events("A1", "A2", "A3") {
+		_, err := r.session.SubmitQuietly(t.Context(), e).Wait(t.Context())
+		must(t, err)
+	}
+	equal(t, woken, 0)
+	r.session.Broker().WakeReaders()
+	equal(t, woken, 1)
+	expect(t, s, "A1 A2 A3")
+	r.publish("A4")
+	equal(t, woken, 2)
+}
+
+func TestAQuietPublishWakesTheReaderThatItWaitsFor(t *testing.T) {
+	r := start(t, tight())
+	s := r.subscribe(overflowing("block"))
+	ready, done := s.Ready(), make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, e := range events("A1", "A2", "A3", "A4", "A5") {
+			r.session.SubmitQuietly(t.Context(), e)
+		}
+	}()
+	<-ready
+	first, err := s.Take(make([]core.Notification, 0, 4))
+	must(t, err)
+	equal(t, len(first), 4)
+	<-done
+	expect(t, s, "A5")
+}

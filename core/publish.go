@@ -63,11 +63,28 @@ func (s *Session) Publish(ctx context.Context, events ...*Event) (Result, error)
 
 // Submit is Publish without the wait for the commit, so that a connection can go on to its next batch.
 func (s *Session) Submit(ctx context.Context, events ...*Event) Receipt {
+	return s.submit(ctx, events, false)
+}
+
+// SubmitQuietly is Submit for a caller that has more publishes at hand. It may leave the subscribers' readers
+// asleep, so that they take all together. The caller must follow it soon with [Broker.WakeReaders].
+func (s *Session) SubmitQuietly(ctx context.Context, events ...*Event) Receipt {
+	return s.submit(ctx, events, true)
+}
+
+// WakeReaders signals the subscriptions that [Session.SubmitQuietly] has fed.
+func (b *Broker) WakeReaders() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.wakeReaders()
+}
+
+func (s *Session) submit(ctx context.Context, events []*Event, quiet bool) Receipt {
 	b := s.broker
 	if err := s.Err(); err != nil {
 		return Receipt{err: err}
 	}
-	p := publish{engine: &b.engine, events: events}
+	p := publish{engine: &b.engine, events: events, quiet: quiet}
 	g := b.current.Load()
 	err := p.claim(s.origin.Load(), &g.limits)
 	for i := 0; i < len(g.gates) && err == nil; i++ {
@@ -97,7 +114,8 @@ type publish struct {
 	engine     *engine
 	events     []*Event // nil where a filter dropped one
 	ownsEvents bool     // the slice is no longer the caller's
-	admissions []*Tx    // nil, or for each event what the filters did
+	quiet      bool
+	admissions []*Tx // nil, or for each event what the filters did
 }
 
 // chunkSize is how many events are ordered before other publishers and the readers get their turn.
@@ -254,11 +272,15 @@ func (p *publish) order(ctx context.Context) {
 	en := p.engine
 	for {
 		full := p.orderChunk()
-		c := p.keep(en.finish())
-		if p.result.Accepted == len(p.events) && full == nil && (c == nil || c.bytes <= mostGathered) {
+		c := p.keep(en.finishQuietly())
+		backlogged := c != nil && c.bytes > mostGathered
+		done := p.result.Accepted == len(p.events) && full == nil && !backlogged
+		if !done || !p.quiet {
+			en.wakeReaders()
+		}
+		if done {
 			return
 		}
-		backlogged := c != nil && c.bytes > mostGathered
 		en.mu.Unlock()
 		err := en.awaitRoom(ctx, full)
 		if backlogged && err == nil {

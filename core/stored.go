@@ -26,7 +26,7 @@ func DecodeStored(data []byte) (*Event, error) {
 }
 
 func (d *decoder) stored() *Event {
-	e := d.event()
+	e := d.event(nil)
 	e.at, e.made, e.origin, e.self[0] = Point{d.uvarint(), d.varint()}, d.uvarint() != 0, new(Origin), e
 	e.origin.Principal.Name = d.text()
 	for range d.count() {

@@ -36,16 +36,23 @@ type Value struct {
 	_ [0]func() // forbids ==, which would compare addresses
 
 	// One pointer serves text, fields and items, as in log/slog, so that a Value is three words.
-	data   unsafe.Pointer
-	bits   uint64
+	data unsafe.Pointer
+	bits uint64
+	form
+}
+
+// form is a struct of its own because the compiler keeps only structs of up to four fields in registers.
+type form struct {
 	length uint32
 	typ    Type
 	reads  Type // the number or bool type that bits holds, if any: untyped text is read once, when made
 }
 
 func textValue(t Type, s string) Value {
-	return Value{typ: t, data: unsafe.Pointer(unsafe.StringData(s)), length: uint32(len(s))}
+	return Value{data: unsafe.Pointer(unsafe.StringData(s)), form: form{typ: t, length: uint32(len(s))}}
 }
+
+func bitsValue(t Type, bits uint64) Value { return Value{bits: bits, form: form{typ: t, reads: t}} }
 
 // StringValue returns a string value.
 func StringValue(s string) Value { return textValue(TypeString, s) }
@@ -54,16 +61,14 @@ func StringValue(s string) Value { return textValue(TypeString, s) }
 func BytesValue(b []byte) Value { return textValue(TypeBytes, string(b)) }
 
 // IntValue returns an int value.
-func IntValue(n int64) Value { return Value{typ: TypeInt, reads: TypeInt, bits: uint64(n)} }
+func IntValue(n int64) Value { return bitsValue(TypeInt, uint64(n)) }
 
 // FloatValue returns a float value.
-func FloatValue(f float64) Value {
-	return Value{typ: TypeFloat, reads: TypeFloat, bits: math.Float64bits(f)}
-}
+func FloatValue(f float64) Value { return bitsValue(TypeFloat, math.Float64bits(f)) }
 
 // BoolValue returns a bool value.
 func BoolValue(b bool) Value {
-	v := Value{typ: TypeBool, reads: TypeBool}
+	v := bitsValue(TypeBool, 0)
 	if b {
 		v.bits = 1
 	}
@@ -84,16 +89,16 @@ func UntypedValue(s string) Value {
 
 // RecordValue returns a group of nested attributes. The caller must not change fields afterwards.
 func RecordValue(fields ...Field) Value {
-	return Value{typ: TypeRecord, data: unsafe.Pointer(unsafe.SliceData(fields)), length: uint32(len(fields))}
+	return Value{data: unsafe.Pointer(unsafe.SliceData(fields)), form: form{typ: TypeRecord, length: uint32(len(fields))}}
 }
 
 // ListValue returns several values under one name. The caller must not change items afterwards.
 func ListValue(items ...Value) Value {
-	return Value{typ: TypeList, data: unsafe.Pointer(unsafe.SliceData(items)), length: uint32(len(items))}
+	return Value{data: unsafe.Pointer(unsafe.SliceData(items)), form: form{typ: TypeList, length: uint32(len(items))}}
 }
 
 // NullValue returns JSON's null: predicates find it absent, and it is written out again.
-func NullValue() Value { return Value{typ: TypeNull} }
+func NullValue() Value { return Value{form: form{typ: TypeNull}} }
 
 // Type returns what v holds.
 func (v Value) Type() Type { return v.typ }

@@ -93,6 +93,7 @@ func anyValue(depth int) *rapid.Generator[core.Value] {
 
 func TestTheBinaryFormIsExactAndNoticesACut(t *testing.T) {
 	limits, values := core.DefaultLimits(), anyValue(3)
+	var spare core.Event
 	for seed := range 300 {
 		e := &core.Event{ID: fmt.Sprint(seed), Topic: "/t", Time: epoch.Add(time.Duration(seed)), Body: []byte{0},
 			Fields: []core.Field{{Name: "v", Value: values.Example(seed)}}}
@@ -100,8 +101,11 @@ func TestTheBinaryFormIsExactAndNoticesACut(t *testing.T) {
 		back, err := core.DecodeEvent(data, &limits)
 		must(t, err)
 		equal(t, back.Identical(e), true)
+		must(t, core.DecodeEventInto(&spare, data, &limits))
+		equal(t, spare.Identical(e), true)
 		_, err = core.DecodeEvent(data[:seed%len(data)], &limits)
 		refused(t, err, core.CodeSyntax)
+		refused(t, core.DecodeEventInto(&spare, data[:seed%len(data)], &limits), core.CodeSyntax)
 	}
 }
 
@@ -109,7 +113,11 @@ func FuzzDecodeEvent(f *testing.F) {
 	f.Add(core.AppendEvent(nil, numbered("A", 1).With("list", core.ListValue(core.RecordValue(), core.UntypedValue("1")))))
 	limits := core.DefaultLimits()
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if e, err := core.DecodeEvent(data, &limits); err == nil {
+		e, err := core.DecodeEvent(data, &limits)
+		spare := numbered("old", 7)
+		equal(t, core.DecodeEventInto(spare, data, &limits) == nil, err == nil)
+		if err == nil {
+			equal(t, spare.Identical(e), true)
 			back, err := core.DecodeEvent(core.AppendEvent(nil, e), &limits)
 			must(t, err)
 			equal(t, back.Identical(e), true)

@@ -16,7 +16,8 @@ func (c *Conn) Do(ctx context.Context, r inbox.Request) (leased []core.Notificat
 	answer, err := c.request(ctx, func(l *link, channel uint64) { l.out.Send(wire.Errand, wire.AppendErrand(nil, r), channel) })
 	frame := wire.Notifications{Payload: wire.Payload{Rest: []byte(answer)}}
 	for len(frame.Rest) > 0 {
-		if leased = append(leased, frame.Next()); frame.Err != nil {
+		leased = append(leased, core.Notification{})
+		if frame.Read(&leased[len(leased)-1], nil); frame.Err != nil {
 			return nil, frame.Err
 		}
 	}
@@ -124,8 +125,13 @@ func (r *Reading) ID() string { return r.id }
 
 // Receive is as [Subscription.Receive].
 func (r *Reading) Receive(ctx context.Context, dst []core.Notification) ([]core.Notification, error) {
+	return r.Lend(ctx, dst, nil)
+}
+
+// Lend is as [Subscription.Lend].
+func (r *Reading) Lend(ctx context.Context, dst []core.Notification, spare *core.Event) ([]core.Notification, error) {
 	for {
-		received, err := r.current.Receive(ctx, dst)
+		received, err := r.current.Lend(ctx, dst, spare)
 		for _, n := range received[len(dst):] {
 			if n.Cursor != (core.Cursor{}) {
 				r.after = n.Cursor

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -129,18 +128,25 @@ func (s *Subscription) ID() string { return s.id }
 func (s *Subscription) Close() {
 	s.closed.Store(true)
 	s.conn.abandon(s.channel)
-	s.inbox.Take().Release()
+	s.inbox.Discard()
 }
 
 // Receive waits for notifications and appends them to dst, up to its capacity but at least one. Once the
 // subscription has ended and nothing is left, it returns the reason.
 func (s *Subscription) Receive(ctx context.Context, dst []core.Notification) ([]core.Notification, error) {
-	for before := len(dst); len(dst) == before || len(dst) < cap(dst); {
+	return s.Lend(ctx, dst, nil)
+}
+
+// Lend is Receive, but if there is a spare event it takes one notification and reads its first event into
+// that. The event's body is then valid only until the next call.
+func (s *Subscription) Lend(ctx context.Context, dst []core.Notification, spare *core.Event) ([]core.Notification, error) {
+	for before := len(dst); len(dst) == before || len(dst) < cap(dst) && spare == nil; {
 		switch {
 		case s.closed.Load():
 			return dst[:before], core.ErrClosed
 		case len(s.frame.Rest) > 0:
-			dst = append(dst, s.decode())
+			dst = append(dst, core.Notification{})
+			s.decode(&dst[len(dst)-1], spare)
 		case len(s.unread) > 0:
 			if renewed := s.nextFrame(); renewed {
 				dst = append(dst, core.Notification{Subscription: s.id, Gap: core.UnknownCount, Reason: "reconnected"})
@@ -156,13 +162,13 @@ func (s *Subscription) Receive(ctx context.Context, dst []core.Notification) ([]
 	return dst, nil
 }
 
-func (s *Subscription) decode() core.Notification {
-	n := s.frame.Next()
-	if s.frame.Err != nil {
-		n = core.Notification{Gap: core.UnknownCount, Reason: "cannot read what the service sent: " + s.frame.Err.Error()}
+func (s *Subscription) decode(n *core.Notification, spare *core.Event) {
+	if s.frame.Read(n, spare); s.frame.Err != nil {
+		*n = core.Notification{Gap: core.UnknownCount, Reason: "cannot read what the service sent: " + s.frame.Err.Error()}
 	}
-	n.Subscription = cmp.Or(n.Subscription, s.id)
-	return n
+	if n.Subscription == "" {
+		n.Subscription = s.id
+	}
 }
 
 // nextFrame moves on to the next frame and returns its credit, once there is enough to be worth a write.

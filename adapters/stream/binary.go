@@ -83,6 +83,12 @@ func (c *binaryConn) read(working context.Context, frames *wire.Reader) error {
 	const roomForNumbers = 32
 	for {
 		limit := c.session.Broker().Limits().Request
+		if run := frames.Run(wire.Publish, limit); len(run) > 0 {
+			if c.hasRoom(working) {
+				c.requests.Forward(run)
+			}
+			continue
+		}
 		kind, payload, err := frames.Next(max(limit, roomForNumbers))
 		if errors.Is(err, wire.ErrOversize) {
 			err = c.refuseOversize(working, kind, payload, limit)
@@ -168,7 +174,11 @@ func unexpected(kind wire.Kind) error {
 
 // enqueue drops a request that comes after the work has stopped: the goodbye answers it.
 func (c *binaryConn) enqueue(working context.Context, kind wire.Kind, rest []byte, numbers ...uint64) {
-	if c.requests.AwaitRoom(working, 2*wire.Window) == nil {
+	if c.hasRoom(working) {
 		c.requests.Send(kind, rest, numbers...)
 	}
+}
+
+func (c *binaryConn) hasRoom(working context.Context) bool {
+	return c.requests.AwaitRoom(working, 2*wire.Window) == nil
 }

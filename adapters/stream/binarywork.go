@@ -22,7 +22,8 @@ const (
 // worker handles the requests of a binary connection, in order.
 type worker struct {
 	*binaryConn
-	batch web.Batch
+	batch   web.Batch
+	several bool // requests have gathered, and readers are woken once for all
 
 	commits   chan submission // made when a publish first has a commit to wait for
 	unsettled atomic.Int64    // submissions in commits, or being waited for
@@ -40,11 +41,18 @@ type submission struct {
 func (c *binaryConn) work(ctx context.Context) error {
 	w := worker{binaryConn: c}
 	defer w.finish()
-	// A batch is answered in one write, unless one of its publishes is held up.
+	// A batch is answered in one write, and goes to each subscriber in one, unless one of its publishes is held up.
 	const longestDelay = 5 * time.Millisecond
-	delay := time.AfterFunc(longestDelay, c.replies.Wake)
+	var timed atomic.Bool // the delay is running
+	announce := func() {
+		timed.Store(false)
+		c.session.Broker().WakeReaders()
+		c.replies.Wake()
+	}
+	delay := time.AfterFunc(longestDelay, announce)
 	for {
 		delay.Stop()
+		timed.Store(false)
 		select {
 		case <-c.requests.Ready():
 		case <-c.session.Broker().Closing():
@@ -57,16 +65,22 @@ func (c *binaryConn) work(ctx context.Context) error {
 			continue
 		}
 		limits := c.session.Broker().Limits()
+		_, _, others := wire.Cut(taken.Bytes)
+		w.several = len(others) > 0
 		for rest := taken.Bytes; len(rest) > 0 && c.replies.AwaitRoom(ctx, wire.Window) == nil; {
-			kind, payload, after := wire.Cut(rest)
-			if len(rest) == len(taken.Bytes) && len(after) > 0 {
+			if w.several && !timed.Load() {
+				timed.Store(true)
 				delay.Reset(longestDelay)
 			}
+			kind, payload, after := wire.Cut(rest)
 			w.handle(ctx, kind, wire.Payload{Rest: payload}, &limits)
 			rest = after
 		}
-		taken.Release()
-		c.replies.Wake()
+		if taken.Release(); w.several {
+			announce()
+		} else {
+			c.replies.Wake()
+		}
 	}
 }
 
@@ -142,6 +156,9 @@ func (w *worker) submit(ctx context.Context, p wire.Payload, limits *core.Limits
 		if err != nil {
 			return submission{refusal: err}
 		}
+	}
+	if w.several {
+		return submission{events: len(w.batch.Events), receipt: w.session.SubmitQuietly(ctx, w.batch.Events...)}
 	}
 	return submission{events: len(w.batch.Events), receipt: w.session.Submit(ctx, w.batch.Events...)}
 }

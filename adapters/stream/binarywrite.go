@@ -3,7 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
-	"slices"
+	"runtime"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/adapters/wire"
@@ -33,6 +33,8 @@ func (c *binaryConn) write(ctx, working context.Context) error {
 		}
 		select {
 		case <-c.replies.Ready():
+			// Whoever wakes a goroutine puts it ahead of all others. Those may have more for this write.
+			runtime.Gosched()
 		case <-pings.C:
 			c.add(wire.Ping, nil)
 		case <-workEnded:
@@ -44,24 +46,26 @@ func (c *binaryConn) write(ctx, working context.Context) error {
 }
 
 func (c *binaryConn) gatherReplies() {
-	if taken := c.replies.Take(); c.out == nil {
-		c.out = taken
-	} else if taken != nil {
+	for taken := c.replies.Take(); taken != nil; taken = c.replies.Take() {
+		if c.out == nil {
+			c.out = taken
+			continue
+		}
+		c.out = c.out.Grow(len(taken.Bytes))
 		c.out.Bytes = append(c.out.Bytes, taken.Bytes...)
 		taken.Release()
 	}
 }
 
 // buffer returns what is being gathered, with the replies so far: a subscription's Answer precedes its other frames.
-func (c *binaryConn) buffer() *wire.Buffer {
-	if c.gatherReplies(); c.out == nil {
-		c.out = wire.NewBuffer()
-	}
+func (c *binaryConn) buffer(room int) *wire.Buffer {
+	c.gatherReplies()
+	c.out = c.out.Grow(room)
 	return c.out
 }
 
 func (c *binaryConn) add(kind wire.Kind, rest []byte, numbers ...uint64) {
-	out := c.buffer()
+	out := c.buffer(len(rest))
 	out.Bytes = wire.Append(out.Bytes, kind, rest, numbers...)
 }
 
@@ -76,21 +80,16 @@ func (c *binaryConn) flush() error {
 }
 
 func (c *binaryConn) notify(f *feed, notifications []core.Notification) error {
-	out := c.buffer()
-	before := len(out.Bytes)
-	if len(notifications) > 1 { // a busy connection's buffer would otherwise grow by quarters each time that the pool has lost it
-		size := 0
-		for _, n := range notifications {
-			for _, e := range n.Events {
-				size += e.Size()
-			}
-		}
-		out.Bytes = slices.Grow(out.Bytes, min(size, wire.Window))
+	// Visiting every event for its size would cost a cache miss each, so the first stands for all.
+	size := 0
+	for _, e := range notifications[0].Events {
+		size += e.Size()
 	}
+	out := c.buffer(min(size*len(notifications), wire.Window))
+	before := len(out.Bytes)
 	out.Bytes = wire.AppendMail(out.Bytes, wire.Notify, f.channel, f.subscription.ID(), notifications)
 	f.credit.Add(-int64(len(out.Bytes) - before - wire.HeaderSize))
-	const worthWriting = 64 << 10
-	if len(out.Bytes) < worthWriting {
+	if len(out.Bytes) < wire.PieceSize {
 		return nil
 	}
 	return c.flush()

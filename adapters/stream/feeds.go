@@ -146,7 +146,7 @@ func (fs *feeds[K]) claim(key K) *feed {
 }
 
 func (fs *feeds[K]) serve(key K, f *feed, to outlet) error {
-	const leastRoom, mostRoom = 4, 1024
+	const leastRoom, mostRoom = 4, 200
 	if waiting, _ := f.subscription.Backlog(); cap(fs.room) < min(max(waiting, leastRoom), mostRoom) {
 		fs.room = make([]core.Notification, 0, min(max(2*waiting, leastRoom), mostRoom))
 	}

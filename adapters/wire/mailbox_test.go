@@ -34,7 +34,7 @@ func TestMailAndErrandsComeOutAsTheyWentIn(t *testing.T) {
 		frame := wire.Notifications{Payload: wire.Payload{Rest: payload}}
 		var got []core.Notification
 		for frame.Uint(); len(frame.Rest) > 0; {
-			got = append(got, frame.Next())
+			got = append(got, next(&frame))
 		}
 		if frame.Err != nil || !reflect.DeepEqual(got, mail) {
 			t.Fatalf("seed %d: got %+v, %v; want %+v", seed, got, frame.Err, mail)

@@ -88,8 +88,9 @@ type Notifications struct {
 // receiving are the limits of a client, which takes whatever the server was configured to take.
 var receiving = core.Limits{Depth: 100_000, Attributes: math.MaxInt32}
 
-// Next reads a notification. Its Subscription is empty if it is the channel's.
-func (p *Notifications) Next() (n core.Notification) {
+// Read fills in a notification, which must be zero. Its Subscription stays empty if it is the channel's.
+// If there is a spare event, the first is read into that, as by [core.DecodeEventInto].
+func (p *Notifications) Read(n *core.Notification, spare *core.Event) {
 	flags := p.Uint()
 	if flags >= unknownFlags {
 		p.fail(ErrMalformed)
@@ -111,11 +112,19 @@ func (p *Notifications) Next() (n core.Notification) {
 	}
 	n.Unobserved = flags&isUnobserved != 0
 	for count := p.Uint(); count > 0 && p.Err == nil; count-- {
-		e, err := core.DecodeEvent(p.EventBytes(), &receiving)
-		if err != nil {
-			p.fail(err)
+		e, err := spare, error(nil)
+		if spare = nil; e != nil {
+			err = core.DecodeEventInto(e, p.EventBytes(), &receiving)
+		} else {
+			e, err = core.DecodeEvent(p.EventBytes(), &receiving)
 		}
-		n.Events = append(n.Events, e)
+		switch {
+		case err != nil:
+			p.fail(err)
+		case n.Events == nil:
+			n.Events = core.MatchOf(e).Events // which spares the usual notification an allocation
+		default:
+			n.Events = append(n.Events, e)
+		}
 	}
-	return n
 }

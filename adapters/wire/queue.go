@@ -2,30 +2,20 @@ package wire
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
-// Buffer is room for frames. Buffers are pooled, so that an idle connection holds none.
-type Buffer struct{ Bytes []byte }
+// PieceSize is about how many bytes are handled at a time: enough to be worth a system call, and few enough
+// to stay in the processor's cache from one stage to the next.
+const PieceSize = 64 << 10
 
-var buffers = sync.Pool{New: func() any { return new(Buffer) }}
-
-// NewBuffer returns an empty buffer.
-func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
-
-// Release gives the buffer, which may be nil, back to the pool.
-func (b *Buffer) Release() {
-	if b != nil && cap(b.Bytes) <= 4*Window {
-		b.Bytes = b.Bytes[:0]
-		buffers.Put(b)
-	}
-}
-
-// Queue carries frames from any goroutines to one, which takes all that have gathered. Those who add to it
-// keep it bounded, with credit or with [Queue.AwaitRoom].
+// Queue carries frames from any goroutines to one, which takes those that have gathered, a piece at a time.
+// Those who add to it keep it bounded, with credit or with [Queue.AwaitRoom].
 type Queue struct {
 	mu      sync.Mutex
-	buffer  *Buffer
+	pieces  []*Buffer // the last is being filled
+	bytes   int
 	ready   chan struct{}
 	emptied chan struct{} // made when somebody waits for room
 }
@@ -34,20 +24,33 @@ type Queue struct {
 func NewQueue() *Queue { return &Queue{ready: make(chan struct{}, 1)} }
 
 // Add lets a function append whole frames, without waking the taker. It returns their size.
-func (q *Queue) Add(frames func(dst []byte) []byte) int {
+func (q *Queue) Add(frames func(dst []byte) []byte) int { return q.add(0, frames) }
+
+func (q *Queue) add(about int, frames func(dst []byte) []byte) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.buffer == nil {
-		q.buffer = NewBuffer()
+	last := len(q.pieces) - 1
+	if last < 0 {
+		q.pieces, last = append(q.pieces, nil), 0
+	} else if len(q.pieces[last].Bytes)+about+headroom > PieceSize {
+		q.pieces, last, about = append(q.pieces, nil), last+1, max(about, PieceSize-headroom)
 	}
-	before := len(q.buffer.Bytes)
-	q.buffer.Bytes = frames(q.buffer.Bytes)
-	return len(q.buffer.Bytes) - before
+	piece := q.pieces[last].Grow(about)
+	before := len(piece.Bytes)
+	q.pieces[last], piece.Bytes = piece, frames(piece.Bytes)
+	q.bytes += len(piece.Bytes) - before
+	return len(piece.Bytes) - before
 }
 
 // Send adds a frame as [Append] makes it, and wakes the taker.
 func (q *Queue) Send(kind Kind, rest []byte, numbers ...uint64) {
-	q.Add(func(dst []byte) []byte { return Append(dst, kind, rest, numbers...) })
+	q.add(len(rest), func(dst []byte) []byte { return Append(dst, kind, rest, numbers...) })
+	q.Wake()
+}
+
+// Forward adds whole frames, and wakes the taker.
+func (q *Queue) Forward(frames []byte) {
+	q.add(len(frames), func(dst []byte) []byte { return append(dst, frames...) })
 	q.Wake()
 }
 
@@ -62,23 +65,38 @@ func (q *Queue) Wake() {
 // Ready yields when there may be something to take.
 func (q *Queue) Ready() <-chan struct{} { return q.ready }
 
-// Take empties the queue into a buffer that the caller must release. It returns nil if there was nothing.
+// Take returns the oldest frames in a buffer that the caller must release, or nil if there are none. If more
+// are left, it signals [Queue.Ready].
 func (q *Queue) Take() *Buffer {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken := q.buffer
-	if q.buffer = nil; q.emptied != nil {
+	if len(q.pieces) == 0 {
+		return nil
+	}
+	taken := q.pieces[0]
+	q.pieces, q.bytes = slices.Delete(q.pieces, 0, 1), q.bytes-len(taken.Bytes)
+	if len(q.pieces) > 0 {
+		q.Wake()
+	}
+	if q.emptied != nil {
 		close(q.emptied)
 		q.emptied = nil
 	}
 	return taken
 }
 
+// Discard empties the queue.
+func (q *Queue) Discard() {
+	for taken := q.Take(); taken != nil; taken = q.Take() {
+		taken.Release()
+	}
+}
+
 // AwaitRoom returns once the queue holds fewer bytes than the limit, or with the reason why ctx ended.
 func (q *Queue) AwaitRoom(ctx context.Context, limit int) error {
 	for {
 		q.mu.Lock()
-		if q.buffer == nil || len(q.buffer.Bytes) < limit {
+		if q.bytes < limit {
 			q.mu.Unlock()
 			return nil
 		}

@@ -46,6 +46,20 @@ func (r *Reader) Next(limit int) (Kind, []byte, error) {
 	return kind, r.buf[r.start-int(length) : r.start : r.start], nil
 }
 
+// Run returns the whole frames of one kind that come next and have been read already, about a [PieceSize] at
+// most. It stops at a payload over the limit, never waits, and is valid as long as a payload is.
+func (r *Reader) Run(kind Kind, limit int) []byte {
+	first := r.start
+	for r.end-r.start >= HeaderSize && Kind(r.buf[r.start]) == kind {
+		length := int64(binary.LittleEndian.Uint32(r.buf[r.start+1:]))
+		if length > int64(min(limit, r.end-r.start-HeaderSize, PieceSize-2*headroom-(r.start-first))) {
+			break
+		}
+		r.start += HeaderSize + int(length)
+	}
+	return r.buf[first:r.start]
+}
+
 func (r *Reader) skip(length int64) (beginning []byte, err error) {
 	kept := int(min(length, oversizeStart))
 	if err := r.need(HeaderSize + kept); err != nil {

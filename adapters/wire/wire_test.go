@@ -101,7 +101,7 @@ func TestNotificationsRoundTrip(t *testing.T) {
 			t.Fatalf("seed %d: the frame is wrong", seed)
 		}
 		for _, want := range sent {
-			got := frame.Next()
+			got := next(&frame)
 			sameEvents := slices.EqualFunc(got.Events, want.Events, (*core.Event).Identical)
 			if got.Events, want.Events = nil, nil; frame.Err != nil || !sameEvents || !reflect.DeepEqual(got, want) {
 				t.Fatalf("seed %d: want %+v, got %+v, %v", seed, want, got, frame.Err)
@@ -153,6 +153,55 @@ func TestAFullQueueHasRoomOnceItIsTaken(t *testing.T) {
 	}
 }
 
+func TestRunsOfFramesPassThroughAQueueWholeAndInOrder(t *testing.T) {
+	const limit = 3 * wire.PieceSize / 2
+	random := rand.New(rand.NewPCG(2, 0))
+	var sent []byte
+	for i := range 2000 {
+		kind, size := wire.Publish, random.IntN(300)
+		if random.IntN(400) == 0 {
+			kind, size = wire.Kind(random.IntN(3)), random.IntN(limit)
+		}
+		sent = wire.Append(sent, kind, bytes.Repeat([]byte{byte(i)}, size))
+	}
+	frames, q, runs := wire.NewReader(bytes.NewReader(sent)), wire.NewQueue(), 0
+	for {
+		if run := frames.Run(wire.Publish, limit); len(run) > 0 {
+			q.Forward(run)
+			runs++
+		} else if kind, payload, err := frames.Next(limit); err == nil {
+			q.Send(kind, payload)
+		} else {
+			break
+		}
+	}
+	var got []byte
+	for len(got) < len(sent) {
+		select {
+		case <-q.Ready():
+		default:
+			t.Fatalf("no signal after %d of %d bytes", len(got), len(sent))
+		}
+		piece := q.Take()
+		if _, _, others := wire.Cut(piece.Bytes); len(others) > 0 && len(piece.Bytes) > wire.PieceSize {
+			t.Errorf("a piece of several frames has %d bytes", len(piece.Bytes))
+		}
+		got = append(got, piece.Bytes...)
+		piece.Release()
+	}
+	if !bytes.Equal(got, sent) || runs == 0 {
+		t.Errorf("%d runs, and the bytes are equal: %v", runs, bytes.Equal(got, sent))
+	}
+}
+
+func TestARunStopsAtAFrameOverTheLimit(t *testing.T) {
+	small := wire.Append(nil, wire.Publish, make([]byte, 10))
+	frames := wire.NewReader(bytes.NewReader(slices.Concat(small, small, wire.Append(nil, wire.Publish, make([]byte, 11)))))
+	if _, _, err := frames.Next(10); err != nil || !bytes.Equal(frames.Run(wire.Publish, 10), small) {
+		t.Errorf("want just the second frame; the first gave %v", err)
+	}
+}
+
 func FuzzPayloads(f *testing.F) {
 	f.Add(wire.AppendNotifications(nil, 1, randomNotifications(rand.New(rand.NewPCG(1, 0))))[wire.HeaderSize+1:])
 	f.Add(wire.AppendError(nil, &core.EventError{Index: 1, Err: core.ErrClosed}))
@@ -160,9 +209,14 @@ func FuzzPayloads(f *testing.F) {
 		_ = (&wire.Payload{Rest: payload}).Failure()
 		for frame := (wire.Notifications{Payload: wire.Payload{Rest: payload}}); len(frame.Rest) > 0; {
 			before := len(frame.Rest)
-			if n := frame.Next(); len(frame.Rest) >= before || frame.Err == nil && slices.Contains(n.Events, nil) {
+			if n := next(&frame); len(frame.Rest) >= before || frame.Err == nil && slices.Contains(n.Events, nil) {
 				t.Fatalf("got %+v with %d of %d bytes left", n, len(frame.Rest), before)
 			}
 		}
 	})
+}
+
+func next(frame *wire.Notifications) (n core.Notification) {
+	frame.Read(&n, nil)
+	return n
 }
