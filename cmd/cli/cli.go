@@ -110,7 +110,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
-	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand(), a.adminCommand(), a.monitorCommand(), a.backupCommand())
+	addGroup(root, "With a service:", a.demoCommand(), a.serveCommand(), a.pubCommand(), a.subCommand(), a.adminCommand(), a.monitorCommand(), a.backupCommand(), a.benchCommand())
 	addGroup(root, "With files alone:", a.matchCommand(), a.explainCommand(), a.checkCommand(), a.restoreCommand(), a.salvageCommand(), a.passwdCommand())
 	addGroup(root, "Reference:", a.pluginsCommand(), a.schemaCommand(), a.versionCommand(), completionCommand())
 	a.signIn.addTo(root)
