@@ -44,6 +44,7 @@ type queues struct {
 	table    *records.Table
 	mu       sync.Mutex
 	topics   map[string]*subscriber // by queue; changed only with both locks held
+	bound    int                    // how many topics they have in all
 
 	// These are guarded by the broker.
 	auditors                  []*mailbox.Box

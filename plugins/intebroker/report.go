@@ -71,14 +71,11 @@ func (q *queues) totals() control.Status {
 	s := control.Status{Publishers: q.publishers.connected()}
 	s.Paused, s.Held = q.valve.state()
 	s.Subscribers = q.readers.count(queuePrefix)
-	for stats := range q.boxes.Survey(queuePrefix) {
-		s.Queues, s.Sorted, s.Queued, s.Delivered = s.Queues+1, s.Sorted+stats.Appended, s.Queued+stats.Count, s.Delivered+stats.Acknowledged
-	}
+	sum := q.boxes.Totals(queuePrefix)
+	s.Queues, s.Sorted, s.Queued, s.Delivered = int(sum.Mailboxes), sum.Appended, sum.Count, sum.Acknowledged
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, subscriber := range q.topics {
-		s.Topics += len(subscriber.topics)
-	}
+	s.Topics = q.bound
 	return s
 }
 

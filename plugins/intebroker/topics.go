@@ -131,6 +131,9 @@ func (q *queues) bind(ctx context.Context, who core.Principal, box *mailbox.Box,
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if s.topics[topic] == nil {
+		q.bound++
+	}
 	q.topics[queue], s.topics[topic] = s, b
 	return b.refusal
 }
@@ -191,6 +194,7 @@ func (q *queues) release(queue string, topics []string) {
 		s := q.topics[queue]
 		s.topics[topic].session.Close()
 		q.mu.Lock()
+		q.bound--
 		if delete(s.topics, topic); len(s.topics) == 0 {
 			delete(q.topics, queue)
 		}

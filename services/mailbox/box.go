@@ -110,7 +110,7 @@ func (b *Box) publish(c *change) {
 	if c.sealed.options != b.committed.options {
 		b.expiry = 0
 	}
-	b.committed = c.sealed
+	b.commit(&c.sealed)
 	for _, p := range c.pages {
 		b.keep(p)
 	}

@@ -40,7 +40,7 @@ func (s *Service) load() error {
 		return err
 	}
 	for _, b := range boxes {
-		if b.committed = b.working; b.working.exists {
+		if b.commit(&b.working); b.working.exists {
 			s.list(b.name, b)
 		}
 		s.keeper.call(b)

@@ -219,6 +219,16 @@ func (m *machine) check(t *rapid.T) {
 		stats := m.Box(name).Stats()
 		equal(t, fmt.Sprint(stats.Count, stats.Bytes > 0, stats.Options), fmt.Sprint(len(b.waiting), len(b.waiting) > 0, b.options))
 	}
+	eventually(t, "the totals are the sums of the mailboxes", func() bool { // the keeper may be trimming one
+		var sum mailbox.Totals
+		for s := range m.Survey("") {
+			sum = mailbox.Totals{
+				Mailboxes: sum.Mailboxes + 1, Count: sum.Count + s.Count, Bytes: sum.Bytes + s.Bytes, Appended: sum.Appended + s.Appended,
+				Acknowledged: sum.Acknowledged + s.Acknowledged, Dropped: sum.Dropped + s.Dropped, DeadLettered: sum.DeadLettered + s.DeadLettered,
+			}
+		}
+		return m.Totals("") == sum
+	})
 }
 
 func TestMailboxesAgreeWithPlainLists(t *testing.T) {

@@ -50,6 +50,7 @@ type Service struct {
 	cached, volatile atomic.Int64 // bytes of pages in memory
 	keeper           *keeper
 	stopped          chan struct{}
+	tallies          tallies
 
 	// These are guarded by the broker, which runs one transaction at a time.
 	catalogue        catalogue
@@ -71,6 +72,7 @@ func newService(setup *core.Setup) (*Service, error) {
 		mostCached: int64(setup.Int("cache")), mostVolatile: int64(setup.Int("volatile")),
 		maxBytes: int64(setup.Int("maxBytes")), maxAge: setup.Duration("maxAge"),
 		volatileEpoch: newEpoch(), stopped: make(chan struct{}), boxes: map[string]*Box{},
+		tallies: tallies{byKind: map[string]Totals{}},
 	}
 	s.keeper = &keeper{Service: s, called: make(chan struct{}, 1), waiting: map[*Box]struct{}{}}
 	setup.OnStart(func(context.Context) error {

@@ -44,17 +44,12 @@ func (b *Box) stats(now int64) (stats Stats, exists bool) {
 
 func (s *Service) now() int64 { return s.broker.Clock().Now().UnixNano() }
 
-// declareGauges sums up in the first gauge for those after it, since the broker stands still while they are read.
+// declareGauges takes the totals in the first gauge for those after it, so that they are of one moment.
 func (s *Service) declareGauges(setup *core.Setup) {
-	var total Stats
-	setup.Gauge("mailboxes", "Mailboxes.", func() (count float64) {
-		total = Stats{}
-		for stats := range s.Survey("") {
-			total.Count, total.Bytes = total.Count+stats.Count, total.Bytes+stats.Bytes
-			total.Dropped, total.DeadLettered = total.Dropped+stats.Dropped, total.DeadLettered+stats.DeadLettered
-			count++
-		}
-		return count
+	var total Totals
+	setup.Gauge("mailboxes", "Mailboxes.", func() float64 {
+		total = s.Totals("")
+		return float64(total.Mailboxes)
 	})
 	sum := func(name, help string, of *int64) { setup.Gauge(name, help, func() float64 { return float64(*of) }) }
 	sum("mailbox_waiting", "Notifications that wait to be acknowledged.", &total.Count)
