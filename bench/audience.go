@@ -10,22 +10,25 @@ import (
 
 // audience checks that every subscriber gets every message, whole and in order.
 type audience struct {
-	total    uint64
-	received [fanoutSubscribers]atomic.Uint64
-	advanced chan struct{}
-	fail     func(error)
+	total, window, stride uint64
+	received              []atomic.Uint64
+	advanced              chan struct{}
+	fail                  func(error)
 }
 
-func newAudience(total float64, fail func(error)) *audience {
-	return &audience{total: uint64(total), advanced: make(chan struct{}, 1), fail: fail}
-}
-
-// expectOnly is for a round with fewer subscribers than usual.
-func (a *audience) expectOnly(subscribers int) {
-	for absent := subscribers; absent < len(a.received); absent++ {
-		a.received[absent].Store(a.total)
+// newAudience narrows the window for many subscribers, so that all which is under way fits in a broker's buffers.
+func newAudience(subscribers int, total float64, fail func(error)) *audience {
+	a := &audience{
+		total: max(1, uint64(total)), window: window, stride: stride,
+		received: make([]atomic.Uint64, subscribers), advanced: make(chan struct{}, 1), fail: fail,
 	}
+	for a.window*uint64(subscribers) > 16*window && a.stride > 1 {
+		a.window, a.stride = a.window/2, a.stride/2
+	}
+	return a
 }
+
+func (a *audience) endsStride(count uint64) bool { return count&(a.stride-1) == 0 }
 
 func (a *audience) receiver(subscriber int) func(payload []byte) {
 	count := a.counter(subscriber)
@@ -45,7 +48,7 @@ func (a *audience) counter(subscriber int) func(number uint64, whole bool) {
 			a.fail(fmt.Errorf("subscriber %d did not get message %d whole and in its turn", subscriber, next))
 			return
 		}
-		if next++; next%stride == 0 || next == a.total {
+		if next++; a.endsStride(next) || next == a.total {
 			a.received[subscriber].Store(next)
 			select {
 			case a.advanced <- struct{}{}:
@@ -72,8 +75,8 @@ func (a *audience) await(ctx context.Context, count uint64) error {
 func (a *audience) play(ctx context.Context, send func(number uint64) error) (rate float64, err error) {
 	began := time.Now()
 	for sent := uint64(0); sent < a.total && err == nil; sent++ {
-		if err = send(sent); err == nil && sent%stride == 0 && sent > window {
-			err = a.await(ctx, sent-window)
+		if err = send(sent); err == nil && a.endsStride(sent) && sent > a.window {
+			err = a.await(ctx, sent-a.window)
 		}
 	}
 	if err == nil {

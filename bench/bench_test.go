@@ -20,9 +20,10 @@ func TestMain(m *testing.M) {
 }
 
 func TestEveryWorkloadRunsAgainstRealServers(t *testing.T) {
+	t.Parallel()
 	var out bytes.Buffer
-	jobs, _ := choose([]string{"peers", "more"})
-	if err := run(t.Context(), jobs, settings{rounds: 1, scale: 0.01, population: 0.01, asJSON: true}, &out); err != nil {
+	jobs, _ := choose([]string{"peers", "more", "scaling", "kinds"})
+	if err := run(t.Context(), jobs, settings{rounds: 1, scale: 0.004, population: 0.005, asJSON: true}, &out); err != nil {
 		t.Fatal(err)
 	}
 	lines := json.NewDecoder(&out)
@@ -30,6 +31,12 @@ func TestEveryWorkloadRunsAgainstRealServers(t *testing.T) {
 		var line map[string]any
 		if err := lines.Decode(&line); err != nil {
 			t.Fatal(err)
+		}
+		if s, ok := j.(study); ok {
+			if trials, _ := line["trials"].([]any); line["workload"] != s.name || len(trials) != len(s.sizes) || len(trials[0].(map[string]any)["figures"].(map[string]any)) < 2 {
+				t.Errorf("%s gave %v", s.name, line)
+			}
+			continue
 		}
 		more, less := line["ours"].(float64), line["theirs"].(float64)
 		if j.(workload).cost {
@@ -90,7 +97,7 @@ func TestFanoutFailsUnlessEachMessageArrivesOnceAndWhole(t *testing.T) {
 		"repeated": func(p []byte) [][]byte { return [][]byte{p, p} },
 		"cut":      func(p []byte) [][]byte { return [][]byte{p[:20]} },
 	} {
-		if _, err := fanoutRound(&faultyBroker{fault: fault}, fanoutMessages)(t.Context(), 0.001); err == nil || !strings.Contains(err.Error(), "subscriber 2") {
+		if _, err := fanoutRound(&faultyBroker{fault: fault}, fanoutSubscribers, fanoutMessages)(t.Context(), 0.001); err == nil || !strings.Contains(err.Error(), "subscriber 2") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -146,7 +153,7 @@ func TestPostsMustArriveInTheOrderOfTheirConnection(t *testing.T) {
 		good    bool
 	}{{[]int{1, 0, 17, 2, 16}, true}, {[]int{1, 16, 0}, false}, {[]int{0, 1, 0}, false}} {
 		var failure error
-		receive := postReceiver(newAudience(32, func(err error) { failure = err }).counter(0))
+		receive := postReceiver(newAudience(1, 32, func(err error) { failure = err }).counter(0))
 		for _, n := range c.numbers {
 			receive(&core.Event{ID: strconv.Itoa(firstPost + n), Fields: make([]core.Field, quoteAttributes)})
 		}

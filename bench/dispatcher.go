@@ -79,7 +79,7 @@ func overDispatcher(ctx context.Context, address string, count int, a *audience)
 		if err != nil {
 			return err
 		}
-		go readEvents(ctx, subscription, quoteReceiver(a.counter(i)), a.fail)
+		go readEvents(subscription.All(ctx), quoteReceiver(a.counter(i)), a.fail)
 	}
 	return nil
 }
@@ -98,8 +98,7 @@ func quotesRound(address string, subscribers int, subscribe quoteReaders) round 
 	return func(ctx context.Context, scale float64) (float64, error) {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		a := newAudience(fanoutMessages*scale, fail)
-		a.expectOnly(subscribers)
+		a := newAudience(subscribers, fanoutMessages*scale, fail)
 		if err := subscribe(ctx, address, subscribers, a); err != nil {
 			return 0, err
 		}

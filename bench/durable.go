@@ -56,7 +56,7 @@ func durableRound(b queueBroker, messages int) round {
 		defer func() { err = errors.Join(err, remove()) }()
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		a := newAudience(float64(messages)*scale, fail)
+		a := newAudience(fanoutSubscribers, float64(messages)*scale, fail)
 		var ready, finished sync.WaitGroup
 		for i := range fanoutSubscribers {
 			ready.Add(1)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"iter"
 	"regexp"
 
 	"github.com/espalier-pubsub/espalier"
@@ -27,6 +28,21 @@ func (url espalierBroker) subscribe(ctx context.Context, receive func([]byte), f
 
 // listen subscribes on a connection of its own.
 func (url espalierBroker) listen(ctx context.Context, document string, receive func(*core.Event), fail func(error)) (stop func(), err error) {
+	return url.listenWith(ctx, (*espalier.Subscription).Borrow, document, receive, fail)
+}
+
+// keepingBroker has subscribers that may keep their events, as those of NATS may.
+type keepingBroker struct{ espalierBroker }
+
+func (b keepingBroker) subscribe(ctx context.Context, receive func([]byte), fail func(error)) (func(), error) {
+	return b.listenWith(ctx, (*espalier.Subscription).All, quoteFilter, func(e *core.Event) { receive(e.Body) }, fail)
+}
+
+type notifications = iter.Seq2[core.Notification, error]
+
+func (url espalierBroker) listenWith(ctx context.Context, read func(*espalier.Subscription, context.Context) notifications,
+	document string, receive func(*core.Event), fail func(error),
+) (stop func(), err error) {
 	client, err := espalier.Dial(ctx, string(url))
 	if err != nil {
 		return nil, err
@@ -37,13 +53,13 @@ func (url espalierBroker) listen(ctx context.Context, document string, receive f
 		stop()
 		return nil, err
 	}
-	go readEvents(ctx, subscription, receive, fail)
+	go readEvents(read(subscription, ctx), receive, fail)
 	return stop, nil
 }
 
 // readEvents passes on the last event of each notification, until the subscription is closed. A gap is a failure.
-func readEvents(ctx context.Context, s *espalier.Subscription, receive func(*core.Event), fail func(error)) {
-	for n, err := range s.Borrow(ctx) {
+func readEvents(all notifications, receive func(*core.Event), fail func(error)) {
+	for n, err := range all {
 		switch {
 		case err != nil:
 			fail(err)

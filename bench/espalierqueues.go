@@ -48,18 +48,22 @@ func (url espalierQueues) consume(ctx context.Context, subscriber int, messages 
 		return err
 	}
 	ready()
-	for got := uint64(1); got <= messages; got++ {
-		n, err := consumer.Next(ctx)
+	var got uint64
+	for n, err := range consumer.Borrow(ctx) {
 		if err != nil {
 			return err
 		} else if n.Gap != 0 {
 			return fmt.Errorf("a gap of %d: %s", n.Gap, n.Reason)
 		}
-		if receive(n.Events[0].Body); got%stride == 0 || got == messages {
+		receive(n.Events[0].Body)
+		if got++; got == messages {
+			consumer.Ack(n.Cursor)
+			return consumer.Flush(ctx)
+		} else if got%stride == 0 {
 			consumer.Ack(n.Cursor)
 		}
 	}
-	return consumer.Flush(ctx)
+	return fmt.Errorf("subscriber %d was closed after %d messages", subscriber, got)
 }
 
 // publisher uses the connection beneath the root package's client, because that reports each answer.

@@ -17,17 +17,24 @@ var fanout = workload{
 			return nil, err
 		}
 		sides := []side{
-			{name: us, round: fanoutRound(espalierBroker(espalierURL), fanoutMessages)},
-			{name: natsPeer, round: fanoutRound(natsBroker(natsAddress), fanoutMessages)},
+			{name: us, round: fanoutRound(espalierBroker(espalierURL), fanoutSubscribers, fanoutMessages)},
+			{name: natsPeer, round: fanoutRound(natsBroker(natsAddress), fanoutSubscribers, fanoutMessages)},
 		}
 		address, err := startMosquitto(ctx, lab)
 		if errors.Is(err, exec.ErrNotFound) {
 			fmt.Fprintln(os.Stderr, "bench: fanout leaves Mosquitto out, as it is not installed")
 			return sides, nil
 		}
-		return append(sides, side{name: "Mosquitto", round: fanoutRound(mqttBroker(address), fanoutMessages/5)}), err
+		return append(sides, side{name: "Mosquitto", round: fanoutRound(mqttBroker(address), fanoutSubscribers, fanoutMessages/5)}), err
 	},
 }
+
+// fanoutKept is fanout through Subscription.All, which allocates each event, instead of Subscription.Borrow.
+var fanoutKept = workload{name: "fanout-kept", unit: fanout.unit, prepare: func(ctx context.Context, lab *lab) ([]side, error) {
+	espalierURL, natsAddress, err := lab.startBoth(ctx, espalierServer, natsServer)
+	return pair(fanoutRound(keepingBroker{espalierBroker(espalierURL)}, fanoutSubscribers, fanoutMessages),
+		natsPeer, fanoutRound(natsBroker(natsAddress), fanoutSubscribers, fanoutMessages)), err
+}}
 
 const (
 	fanoutMessages    = 1_000_000
@@ -36,7 +43,7 @@ const (
 	// window is how far the publisher may be ahead of the slowest subscriber. Without one, a broker that sheds
 	// slow subscribers would be measured on the messages that it did not deliver.
 	window = 16384
-	stride = 512 // messages between looks at the window
+	stride = 512 // messages between looks at the window; a power of two
 	// clientBuffer is how many bytes a peer's client may gather for one write.
 	clientBuffer = 256 << 10
 )
@@ -49,12 +56,12 @@ type broker interface {
 	publisher(ctx context.Context) (send func(payload []byte) error, stop func(), err error)
 }
 
-func fanoutRound(b broker, messages int) round {
+func fanoutRound(b broker, subscribers, messages int) round {
 	return func(ctx context.Context, scale float64) (float64, error) {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		a := newAudience(float64(messages)*scale, fail)
-		send, stop, err := connect(ctx, b, a.receiver, fail)
+		a := newAudience(subscribers, float64(messages)*scale, fail)
+		send, stop, err := a.connect(ctx, b, a.receiver)
 		if err != nil {
 			return 0, err
 		}
@@ -64,15 +71,15 @@ func fanoutRound(b broker, messages int) round {
 }
 
 // connect makes the subscribers and then the publisher, whose messages begin with their numbers.
-func connect(ctx context.Context, b broker, receiver func(subscriber int) func([]byte), fail func(error)) (send func(number uint64) error, stop func(), err error) {
+func (a *audience) connect(ctx context.Context, b broker, receiver func(subscriber int) func([]byte)) (send func(number uint64) error, stop func(), err error) {
 	var stops []func()
 	stopAll := func() {
 		for _, stop := range stops {
 			stop()
 		}
 	}
-	for i := range fanoutSubscribers {
-		stop, err := b.subscribe(ctx, receiver(i), fail)
+	for i := range a.received {
+		stop, err := b.subscribe(ctx, receiver(i), a.fail)
 		if err != nil {
 			stopAll()
 			return nil, nil, err

@@ -48,8 +48,7 @@ func postsRound(url string, open poster, subscribers int) round {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
 		total := int(postRequests * scale)
-		a := newAudience(float64(total), fail)
-		a.expectOnly(subscribers)
+		a := newAudience(subscribers, float64(total), fail)
 		for i := range subscribers {
 			stop, err := espalierBroker(url).listen(ctx, quoteFilter, postReceiver(a.counter(i)), fail)
 			if err != nil {

@@ -66,8 +66,7 @@ func notifyRound(url, topic string, tunnels int) round {
 		}
 		rounds++
 		for i := range tunnels {
-			journal := fmt.Sprintf("/who/bench/s/%d-%d/kn_journal", rounds, i)
-			tunnel, err := post(ctx, client, url, "do_method=route&kn_from="+journal)
+			journal, tunnel, err := openJournal(ctx, client, url, fmt.Sprint(rounds, "-", i))
 			if err != nil {
 				return 0, err
 			}
@@ -80,7 +79,7 @@ func notifyRound(url, topic string, tunnels int) round {
 			run(func() error { return readTunnel(tunnel, total) })
 		}
 
-		request := "do_method=notify&kn_to=" + topic + "&kn_payload=" + strings.Repeat("x", payloadSize)
+		request := notifyForm(topic)
 		var sent atomic.Int64
 		began := time.Now()
 		for range notifyPublishers {
@@ -94,6 +93,16 @@ func notifyRound(url, topic string, tunnels int) round {
 		work.Wait()
 		return float64(total) / time.Since(began).Seconds(), context.Cause(ctx)
 	}
+}
+
+func notifyForm(topic string) string {
+	return "do_method=notify&kn_to=" + topic + "&kn_payload=" + strings.Repeat("x", payloadSize)
+}
+
+func openJournal(ctx context.Context, client *http.Client, url, session string) (journal string, tunnel io.ReadCloser, err error) {
+	journal = "/who/bench/s/" + session + "/kn_journal"
+	tunnel, err = post(ctx, client, url, "do_method=route&kn_from="+journal)
+	return journal, tunnel, err
 }
 
 func post(ctx context.Context, client *http.Client, url, form string) (io.ReadCloser, error) {

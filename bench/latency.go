@@ -52,16 +52,16 @@ func percentile(delays []time.Duration, percent float64) float64 {
 func timeDeliveries(ctx context.Context, b broker, messages float64) ([]time.Duration, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	a, epoch := newAudience(messages, fail), time.Now()
+	a, epoch := newAudience(fanoutSubscribers, messages, fail), time.Now()
 	var arrivals [fanoutSubscribers][]time.Duration // since the epoch
-	send, stop, err := connect(ctx, b, func(subscriber int) func([]byte) {
+	send, stop, err := a.connect(ctx, b, func(subscriber int) func([]byte) {
 		arrivals[subscriber] = make([]time.Duration, 0, a.total)
 		check := a.receiver(subscriber)
 		return func(payload []byte) {
 			arrivals[subscriber] = append(arrivals[subscriber], time.Since(epoch))
 			check(payload)
 		}
-	}, fail)
+	})
 	if err != nil {
 		return nil, err
 	}

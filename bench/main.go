@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // job is something that can be measured by name.
@@ -27,7 +28,10 @@ var groups = []struct {
 	jobs []job
 }{
 	{"peers", []job{fanout, latency, durable, match100k, xmlDecode, httpPosts}},
-	{"more", []job{httpBare, natsDispatcher, natsDispatcherSingle, knNotify, knNotifyPersistent, knTunnels}},
+	{"more", []job{fanoutKept, httpBare, natsDispatcher, natsDispatcherSingle, knNotify, knNotifyPersistent, knTunnels}},
+	{"scaling", []job{manySubscriptions, manySubscribers, coresFanout, coresDurable, coresHTTP, idleConnections, manyQueues, manyTopics, churn}},
+	{"kinds", kindStudies()},
+	{"long", []job{soak{}}},
 }
 
 // settings say how much to measure and how to show it.
@@ -35,6 +39,7 @@ type settings struct {
 	rounds     int
 	scale      float64 // of each round's usual size
 	population float64 // of the usual number of subscriptions, queues and the like; below 1 only in tests
+	soakTime   time.Duration
 	asJSON     bool
 	profiles   string // the folder for them, if any
 }
@@ -48,6 +53,8 @@ func main() {
 	flag.IntVar(&s.rounds, "rounds", 5, "how often to measure each side")
 	flag.BoolVar(&s.asJSON, "json", false, "print a line of JSON for each workload")
 	flag.StringVar(&s.profiles, "profiles", "", "write a CPU profile of each side of match-100k and xml-decode to this `folder`")
+	flag.DurationVar(&s.soakTime, "duration", 20*time.Minute, "how long the soak lasts")
+	chart := flag.Bool("chart", false, "measure nothing, but draw the lines of --json on the standard input as SVG")
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "Usage: bench/run [options] [workload or group...]\n\n%s\n\nOptions:\n", catalogue())
 		flag.PrintDefaults()
@@ -56,12 +63,19 @@ func main() {
 	for flag.Parse(); flag.NArg() > 0; _ = flag.CommandLine.Parse(flag.Args()[1:]) { // options may follow names
 		names = append(names, flag.Arg(0))
 	}
+	if *chart {
+		exitOn(drawChart(os.Stdin, os.Stdout), 1)
+		return
+	}
 	if *quick {
 		s.scale = 0.25
 	}
 	chosen, err := choose(names)
 	if err == nil && s.rounds < 1 {
 		err = fmt.Errorf("--rounds must be at least 1, not %d", s.rounds)
+	}
+	if err == nil && s.soakTime < time.Second {
+		err = fmt.Errorf("--duration must be at least 1s, not %s", s.soakTime)
 	}
 	exitOn(err, 2)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -12,6 +12,14 @@ func inMemory(dir string) bool {
 	return unix.Statfs(dir, &fs) == nil && (fs.Type == unix.TMPFS_MAGIC || fs.Type == unix.RAMFS_MAGIC)
 }
 
+// processorTime returns how long all the threads of a process have run.
+func processorTime(pid int) (time.Duration, error) {
+	const exactProcessClock = 2 // as clock_getcpuclockid makes it
+	var spent unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|exactProcessClock), &spent)
+	return time.Duration(spent.Nano()), err
+}
+
 // newMetronome returns a wait that ends at each multiple of a period from now. Go's own timers are up to a
 // millisecond late in an idle process, which would hide the latencies that are being compared.
 func newMetronome(period time.Duration) (wait func() error, stop func(), err error) {

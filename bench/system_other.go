@@ -2,10 +2,17 @@
 
 package main
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // inMemory cannot tell on this system.
 func inMemory(string) bool { return false }
+
+func processorTime(int) (time.Duration, error) {
+	return 0, errors.New("processor time is measured only on Linux")
+}
 
 func newMetronome(period time.Duration) (wait func() error, stop func(), err error) {
 	ticker := time.NewTicker(period)
