@@ -15,10 +15,11 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/plugins/knownow/routerconf"
+	"github.com/espalier-pubsub/espalier/services/preflight"
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var path string
+	var path, contentType string
 	cmd := &cobra.Command{
 		Use:   "check FILE...",
 		Short: "Validate configurations, subscriptions, events and messages",
@@ -33,9 +34,10 @@ limits and input filters.`,
 			}
 			return needs(1, "at least one file")(cmd, args)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return a.check(cmd.Context(), path, args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return a.check(cmd.Context(), path, contentType, args) },
 	}
 	configFlag(cmd, &path, "check against the configuration in `FILE` (default: the standard pack)")
+	inputFormatFlag(cmd, &contentType)
 	a.formatFlag(cmd, formatJSON, formatXML, formatText)
 	return cmd
 }
@@ -46,11 +48,15 @@ type finding struct {
 	events int
 }
 
-func (a *app) check(ctx context.Context, configPath string, paths []string) error {
+func (a *app) check(ctx context.Context, configPath, contentType string, paths []string) error {
 	if err := oneStandardInput(configPath, paths); err != nil {
 		return err
 	}
-	engine, err := a.idleBroker(ctx, configPath)
+	name, document, err := a.configuration(ctx, configPath)
+	if err != nil {
+		return err
+	}
+	broker, err := a.checkConfiguration(name, document)
 	if err != nil {
 		return err
 	}
@@ -59,7 +65,7 @@ func (a *app) check(ctx context.Context, configPath string, paths []string) erro
 	}
 	var outcome error
 	for _, path := range paths {
-		found, problems := interruptibly(ctx, func() (finding, error) { return a.checkFile(ctx, engine.Broker(), path) })
+		found, problems := interruptibly(ctx, func() (finding, error) { return a.checkFile(ctx, broker, path, contentType) })
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -72,6 +78,14 @@ func (a *app) check(ctx context.Context, configPath string, paths []string) erro
 		}
 	}
 	return outcome
+}
+
+func (a *app) checkConfiguration(name string, document []byte) (*core.Broker, error) {
+	plan, err := config.Parse(name, document, a.registry)
+	if err != nil {
+		return nil, err
+	}
+	return preflight.Check(plan)
 }
 
 func (a *app) verdict(path string, found finding, problems error) error {
@@ -88,7 +102,7 @@ func (a *app) verdict(path string, found finding, problems error) error {
 	return a.result("checked", path+": ok, a "+found.kind, fields...)
 }
 
-func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (finding, error) {
+func (a *app) checkFile(ctx context.Context, broker *core.Broker, path, contentType string) (finding, error) {
 	in, err := a.input(path)
 	if err != nil {
 		return finding{}, err
@@ -106,9 +120,9 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (
 		return finding{}, core.Position{File: in.Name}.Errorf(core.CodeSyntax, "the file is empty")
 	}
 	legacy := routerconf.Is(head)
-	if !legacy && holdsEvents(head, core.Input{Name: in.Name, Limits: broker.Limits()}, broker.Formats()) {
+	if contentType != "" || !legacy && holdsEvents(head, core.Input{Name: in.Name, Limits: broker.Limits()}, broker.Formats()) {
 		in.Open = func() (io.ReadCloser, error) { return io.NopCloser(content), nil }
-		count, err := a.checkEvents(ctx, broker, in)
+		count, err := a.checkEvents(ctx, broker, in, contentType)
 		return finding{"events", count}, err
 	}
 	document, err := readDocument(in.Name, content)
@@ -124,7 +138,7 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path string) (
 		}
 	}
 	if legacy || strings.EqualFold(parser.RootTag(head), "architecture") {
-		_, err := config.Parse(in.Name, document, a.registry)
+		_, err := a.checkConfiguration(in.Name, document)
 		return finding{kind: "configuration"}, err
 	}
 	return checkMessage(broker, in.Name, document)
@@ -174,14 +188,15 @@ func isProtocol(broker *core.Broker, root *core.Element) bool {
 }
 
 // checkEvents publishes to a broker that has no subscribers, so that its input filters judge each event.
-func (a *app) checkEvents(ctx context.Context, broker *core.Broker, in input) (count int, problems error) {
+func (a *app) checkEvents(ctx context.Context, broker *core.Broker, in input, contentType string) (count int, problems error) {
 	const mostProblems = 20
 	session := broker.Session(core.Client{})
 	defer session.Close()
 	refused := 0
 	bar := a.newProgress([]input{in}, "")
 	defer bar.erase()
-	err := readAll(ctx, []input{in}, timeline.Options{Limits: broker.Limits(), Formats: broker.Formats()}, bar, func(item timeline.Item) error {
+	options := timeline.Options{Limits: broker.Limits(), Formats: broker.Formats(), ContentType: contentType}
+	err := readAll(ctx, []input{in}, options, bar, func(item timeline.Item) error {
 		if item.Event == nil {
 			bar.erase()
 			a.warn(item.At, item.Warning)

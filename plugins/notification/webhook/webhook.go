@@ -14,6 +14,7 @@ import (
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/named"
+	"github.com/espalier-pubsub/espalier/services/preflight"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -79,6 +80,9 @@ func checkURL(b *core.Build) error {
 	}
 	if target.User != nil {
 		return b.Errorf("url", `the url must not hold credentials, which logs would show: give a <header name="Authorization" content="…"/>`)
+	}
+	if checking := preflight.Broker(b); checking != nil {
+		return b.Element().Position.Locate(checkAllowed(checking, target))
 	}
 	if session := b.Subscription().Session(); session != nil && !b.Replaying() && !named.Restoring(session) {
 		return b.Element().Position.Locate(checkAllowed(session.Broker(), target))

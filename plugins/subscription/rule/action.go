@@ -9,6 +9,7 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/mail"
+	"github.com/espalier-pubsub/espalier/services/preflight"
 )
 
 var actionParam = core.Part("action",
@@ -47,7 +48,7 @@ func readAction(b *core.Build) (action, error) {
 				return action{}, a.Errorf("to", "%w", err)
 			}
 			send = mailer{b, sender, to, a.String("subject")}.send
-		case !b.Replaying(): // a replay sends nothing, so it can try the rule without a mail server
+		case !b.Replaying() || preflight.Broker(b) != nil: // a replay sends nothing, so it can try the rule without a mail server
 			return action{}, a.Element().Position.Errorf(core.CodeMissingNeed,
 				`the action "e-mail" needs the mail service: add %s to the configuration`, mail.Service.Example)
 		}
