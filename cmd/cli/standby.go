@@ -41,7 +41,7 @@ func (s *pairedServer) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return server.Run(ctx, s.lead, s.follow)
+	return server.Run(ctx, s.lead, func(ctx context.Context) error { return s.follow(ctx, server) })
 }
 
 func (s *pairedServer) lead(ctx context.Context) error {
@@ -53,14 +53,14 @@ func (s *pairedServer) lead(ctx context.Context) error {
 	return s.attendAs(ctx, running.Broker(), running.Reload)
 }
 
-func (s *pairedServer) follow(ctx context.Context) error {
+func (s *pairedServer) follow(ctx context.Context, server *standby.Server) error {
 	options := s.options()
 	reduce := func(name string, text []byte) (core.Plan, error) {
 		plan, err := config.Preview(name, text, s.registry, options)
 		if err != nil {
 			return plan, err
 		}
-		return standby.Reduce(plan)
+		return server.Reduce(plan)
 	}
 	plan, err := reduce(s.name, s.text)
 	if err != nil {

@@ -11,7 +11,10 @@ import (
 var kept = []string{"listen", "allow", "auth", "discovery", "metrics", "pulse"}
 
 // Reduce returns what a standby runs of a plan. Nothing in it takes, matches or sends an event.
-func Reduce(plan core.Plan) (core.Plan, error) {
+func (s *Server) Reduce(plan core.Plan) (core.Plan, error) {
+	if directoryOf(plan) != s.dir { // a promotion would not find the copy
+		return core.Plan{}, core.Errorf(core.CodeConflict, "a standby's data directory, %s, cannot be changed without a restart", s.dir)
+	}
 	whole, err := core.NewReplay(plan)
 	if err != nil {
 		return core.Plan{}, err

@@ -27,23 +27,27 @@ func NewServer(plan core.Plan, log *slog.Logger) (*Server, error) {
 	if !selected {
 		return nil, core.Errorf(core.CodeMissingNeed, `the configuration does not select the service "standby"`)
 	}
-	s := &Server{settings: m.settings, log: log.With("component", Service.Name)}
+	s := &Server{settings: m.settings, dir: directoryOf(plan), log: log.With("component", Service.Name)}
 	s.options.Logger = s.log
-	if use := useOf(plan, pebblestore.Store.Name); use != nil && use.Args != nil {
-		if args, err := pebblestore.Store.Params.Bind(use.Args, core.Arity{}); err == nil && args.String("dir") != "" {
-			s.dir = args.Path("dir")
-		}
-	}
 	if s.dir == "" {
 		return nil, core.Errorf(core.CodeConflict, `a master and its standby need a store on disk: give --data, or a dir to the service "store"`)
 	}
-	_, err = Reduce(plan)
+	_, err = s.Reduce(plan)
 	return s, err
+}
+
+func directoryOf(plan core.Plan) string {
+	if use := useOf(plan, pebblestore.Store.Name); use != nil && use.Args != nil {
+		if args, err := pebblestore.Store.Params.Bind(use.Args, core.Arity{}); err == nil && args.String("dir") != "" {
+			return args.Path("dir")
+		}
+	}
+	return ""
 }
 
 // Run chooses the server's role, and calls lead or follow for it, and again whenever the role changes. Each must
 // start a broker with the context that it is given, and close it once that ends: lead with the whole plan, and
-// follow with what [Reduce] leaves of it. If one returns for any other reason than a change of role, so does Run.
+// follow with what [Server.Reduce] leaves of it. If one returns for any other reason than a change of role, so does Run.
 func (s *Server) Run(ctx context.Context, lead, follow func(ctx context.Context) error) error {
 	leads, err := s.choose(ctx)
 	if s.partner.transport.CloseIdleConnections(); ctx.Err() != nil {

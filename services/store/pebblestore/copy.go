@@ -103,6 +103,11 @@ func (c *Copy) Store() store.Store { return c.current }
 // Replace makes the copy that of a backup. Whatever fails, and whenever the process ends, the directory has
 // either the old copy or the new, whole.
 func (c *Copy) Replace(backup io.Reader) error {
+	if c.own.has(wholeFolder) { // the last replacement could not be put in place
+		if err := errors.Join(c.current.Close(), c.reopen()); err != nil {
+			return err
+		}
+	}
 	if err := c.in(wholeFolder).replace(func(fresh store.Store) error { return store.Restore(fresh, backup) }, func() error { return nil }); err != nil {
 		return err
 	}
