@@ -246,3 +246,21 @@ func FuzzWhatIsReadIsWrittenAsACloudEvent(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkOtherInput shows what having the codec costs a request that is no CloudEvent.
+func BenchmarkOtherInput(b *testing.B) {
+	in := core.Input{ContentType: "application/xml", Headers: headers("Content-Type", "application/xml", "User-Agent", "x", "Accept-Encoding", "gzip")}
+	body := "<event>" + strings.Repeat(`<attribute name="price" type="float" value="101.5"/>`, 10) + "</event>"
+	for name, formats := range map[string][]core.Format{"without": nil, "with": {format}} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				reader := parser.Events(strings.NewReader(body), in, formats...)
+				_, err := reader.Next()
+				if _, end := reader.Next(); err != nil || !errors.Is(end, io.EOF) {
+					b.Fatal(err, end)
+				}
+			}
+		})
+	}
+}
