@@ -18,7 +18,7 @@ import (
 	"github.com/espalier-pubsub/espalier/parser"
 )
 
-func builtIn(t *testing.T) core.Registry {
+func builtIn(t testing.TB) core.Registry {
 	known, err := standard.Registry()
 	ct.Must(t, err)
 	return known

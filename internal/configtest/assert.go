@@ -46,3 +46,14 @@ func Refused(t T, err error, code core.Code, phrases ...string) {
 	}
 	Says(t, err.Error(), phrases...)
 }
+
+// Explained ends the test unless each problem in err has a code and words, and is not a panic that was caught.
+// With a file, each must have its place there.
+func Explained(t T, err error, file string) {
+	t.Helper()
+	for _, p := range core.Problems(err) {
+		if p.Code == "" || p.Code == core.CodeInternal || p.Message == "" || file != "" && (p.File != file || p.Line == 0) {
+			t.Fatalf("a problem without a cause or a place, or a panic: %s: %v", p.Code, p)
+		}
+	}
+}
