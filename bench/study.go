@@ -69,7 +69,10 @@ func (g growth) String() string {
 		for _, t := range g.Trials {
 			fmt.Fprintf(&text, " %11.2f", t.Figures[name])
 		}
-		fmt.Fprintf(&text, "  %10.2f\n", last.Figures[name]/first.Figures[name])
+		if first.Figures[name] > 0 {
+			fmt.Fprintf(&text, "  %10.2f", last.Figures[name]/first.Figures[name])
+		}
+		text.WriteString("\n")
 	}
 	return text.String()
 }

@@ -119,6 +119,9 @@ func (a *app) bench(ctx context.Context, flags benchFlags, args []string) (err e
 	if err != nil {
 		return placedIn(file, err)
 	}
+	if policy := source.Policy; policy != nil && !policy.Is("push") && outcome.Matches == 0 {
+		a.warn(policy.Position, "bench counts only what is pushed to its subscribers, and <"+policy.Name+"> may deliver elsewhere")
+	}
 	return a.printOutcome(outcome, flags.subscribers)
 }
 

@@ -99,6 +99,12 @@ func TestBenchCountsGaps(t *testing.T) {
 	wantIn(t, c.exits(0).out.String(), `"matches":0`, `"lost":9`, "out of ink")
 }
 
+func TestBenchSaysWhyItSeesNothingOfAMailbox(t *testing.T) {
+	t.Parallel()
+	pulled := write(t, "pulled.xml", "<subscribe><subscription><filter/></subscription>\n<notification><pull/></notification></subscribe>")
+	wantIn(t, start(t, "bench", "--count", "3", "--linger", "1ms", pulled).exits(0).err.String(), "pulled.xml:2:", "<pull> may deliver elsewhere")
+}
+
 func TestBenchNamesThePlaceOfBadInput(t *testing.T) {
 	t.Parallel()
 	all := write(t, "all.xml", "<filter/>")
