@@ -2,12 +2,9 @@ package parser_test
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 	"testing"
-
-	"github.com/beevik/etree"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/fixture"
@@ -27,28 +24,6 @@ func TestBenchmarkedEventsAreAlike(t *testing.T) {
 		t.Errorf("the XML event has %d bytes", len(quoteXML))
 	}
 	checkText(t, describe(mustRead(t, "", quoteXML)...), describe(mustRead(t, "", quoteJSON)...))
-}
-
-// Each turn reads a whole input, as a request does. etree only builds its tree, while ours goes on to a typed event.
-func BenchmarkDecodeXML(b *testing.B) {
-	src := []byte(quoteXML)
-	b.Run("ours", func(b *testing.B) {
-		var input strings.Reader
-		measure(b, len(src), func() error {
-			input.Reset(quoteXML)
-			r := parser.Events(&input, core.Input{})
-			if _, err := r.Next(); err != nil {
-				return err
-			}
-			if _, err := r.Next(); !errors.Is(err, io.EOF) {
-				b.Fatalf("after the event: %v", err)
-			}
-			return nil
-		})
-	})
-	b.Run("etree", func(b *testing.B) {
-		measure(b, len(src), func() error { return etree.NewDocument().ReadFromBytes(src) })
-	})
 }
 
 // Each turn reads one event of a long stream, as a replay does.
