@@ -179,7 +179,7 @@ func TestClientsSayWhenNothingListens(t *testing.T) {
 	}
 }
 
-func TestPubAndMatchReadTablesAndLogsFromAPipe(t *testing.T) {
+func TestPubMatchAndCheckReadTablesAndLogsFromAPipe(t *testing.T) {
 	url, everything := serve(t), write(t, "all.xml", "<filter/>")
 	for format, c := range map[string]struct{ pipe, want string }{
 		"csv":        {"a;b\r\nx;y\r\n", `"a":"x","b":"y"`},
@@ -192,6 +192,8 @@ func TestPubAndMatchReadTablesAndLogsFromAPipe(t *testing.T) {
 		wantIn(t, subscriber.exits(0).out.String(), c.want)
 		replayed := surroundings{in: strings.NewReader(c.pipe)}.start(t, "match", "--input-format", format, everything, "-")
 		wantIn(t, replayed.exits(0).out.String(), c.want)
+		checked := surroundings{in: strings.NewReader(c.pipe)}.start(t, "check", "--input-format", format, "-")
+		wantIn(t, checked.exits(0).out.String(), `"events":1`)
 	}
 	wantIn(t, surroundings{in: strings.NewReader("a,b\n")}.start(t, "pub", "--url", url, "-").exits(1).err.String(), "--input-format")
 	wantIn(t, start(t, "pub", "--input-format", "yaml", "-").exits(2).err.String(), "give csv, tsv, lines")
