@@ -13,6 +13,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
+	"github.com/espalier-pubsub/espalier/filters/ratelimit"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/plugins/peers"
@@ -209,6 +210,16 @@ func TestAnEventThatAPeerRefusesLeavesAGapNoticeAndHoldsUpNothing(t *testing.T) 
 	expect(t, concerned, "next")
 	expect(t, other, "first")
 	ct.Equal(t, b.metric("peers_refused_total"), 1)
+}
+
+func TestAnEventThatARateLimitRefusesComesLater(t *testing.T) {
+	t.Parallel()
+	a, b := newSite(t), newSite(t, having(`<inputFilters><filter use="ratelimit" rate="1" per="50ms"/></inputFilters>`, ratelimit.RateLimit))
+	inbox := b.subscribe(on("/t"))
+	a.dial(b)
+	a.ready(1, 1)
+	a.send(ct.Events(t, `{"@id":"1","@topic":"/t"} {"@id":"2","@topic":"/t"} {"@id":"3","@topic":"/t"}`)...)
+	expect(t, inbox, "1 2 3")
 }
 
 func TestTheFeedIsRenewedWhenItIsClosedByHand(t *testing.T) {
