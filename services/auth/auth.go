@@ -52,6 +52,10 @@ type service struct {
 	policy    atomic.Pointer[policy]
 	outsiders atomic.Pointer[outsiders]
 	*memory
+
+	// These belong to the search for removed users' subscriptions.
+	swept  sweep
+	untold []*core.Subscription
 }
 
 // memory is what one service hands on to the next when the configuration changes.
@@ -92,7 +96,9 @@ func newService(setup *core.Setup) (any, error) {
 	if !setup.Bool("authorize") {
 		return s, nil
 	}
-	return authorizer{s}, nil
+	a := authorizer{s}
+	watch.Every(setup, watch.Interval, func(ctx context.Context) { a.endOrphans(ctx); a.tellOrphans(ctx) })
+	return a, nil
 }
 
 // follow reads the files now, whenever they change, and at once when the configuration is reloaded.

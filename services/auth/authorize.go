@@ -32,8 +32,11 @@ func passesForTopic(f core.Field) bool {
 // Authorize implements [core.Authorizer].
 func (a authorizer) Authorize(who core.Principal, what core.Access) error {
 	p := a.policy.Load()
-	if who.Name == "" || !p.lists(who.Name) && len(a.authenticators()) == 0 {
-		who = core.Principal{} // what a removed user left behind, such as a durable subscription, keeps no rights
+	removed := a.isRemoved(p, who)
+	if removed && what.Action == core.ActionSubscribe {
+		return errNoUser
+	} else if removed || who.Name == "" {
+		who = core.Principal{} // until what a removed user left behind has ended, it keeps no rights
 	}
 	q := question{p, &who, a.prefix, a.required && who.Name == ""}
 	switch {
