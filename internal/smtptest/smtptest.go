@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/emersion/go-sasl"
@@ -31,6 +32,8 @@ const Password = "open sesame"
 type Server struct {
 	Address string
 	CA      string // the path of its certificate
+
+	Busy atomic.Int32 // so many recipients are told to try again later
 
 	mu       sync.Mutex
 	received []Message
@@ -108,6 +111,10 @@ func (s *session) Mail(from string, _ *smtp.MailOptions) error {
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
 	if strings.HasPrefix(to, "nobody@") {
 		return &smtp.SMTPError{Code: 550, Message: "no such mailbox"}
+	}
+	if s.server.Busy.Load() > 0 {
+		s.server.Busy.Add(-1)
+		return &smtp.SMTPError{Code: 451, Message: "try again later"}
 	}
 	s.message.To = append(s.message.To, to)
 	return nil

@@ -28,7 +28,7 @@ var Service = core.Service{
 		core.String("ca").Doc("A PEM file of the authorities to trust instead of the system's."),
 		core.String("user").Doc("The name to log in with."),
 		core.String("password").Secret().Doc("The password to log in with."),
-		core.Duration("timeout").Positive().Default("20s").Doc("How long the sending of one message may take."),
+		core.Duration("timeout").Positive().Default("20s").Doc("How long the sending of one message may take, with all its tries."),
 	},
 	New: newSender,
 }
@@ -41,6 +41,7 @@ type Sender struct {
 	tls            *tls.Config
 	user, password string
 	timeout        time.Duration
+	clock          core.Clock
 	from           string
 	audience       audience
 	sent, failed   *core.Counter
@@ -49,6 +50,7 @@ type Sender struct {
 func newSender(s *core.Setup) (any, error) {
 	m := &Sender{
 		encryption: s.String("tls"), user: s.String("user"), password: s.String("password"), timeout: s.Duration("timeout"),
+		clock:  s.Broker().Clock(),
 		sent:   s.Counter("mail_sent_total", "Messages that the SMTP server accepted."),
 		failed: s.Counter("mail_failed_total", "Messages that could not be sent."),
 	}

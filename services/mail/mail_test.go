@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/core/coretest"
 	"github.com/espalier-pubsub/espalier/internal/operatortest"
+	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/internal/smtptest"
 	"github.com/espalier-pubsub/espalier/services/mail"
 )
@@ -33,7 +36,12 @@ func planOf(given settings) core.Plan {
 
 func start(t *testing.T, given settings) (*mail.Sender, *core.Broker) {
 	t.Helper()
-	broker, err := core.Start(t.Context(), planOf(given), core.Options{})
+	return startOn(t, coretest.NewClock(time.Unix(1e9, 0)), given)
+}
+
+func startOn(t *testing.T, clock core.Clock, given settings) (*mail.Sender, *core.Broker) {
+	t.Helper()
+	broker, err := core.Start(t.Context(), planOf(given), core.Options{Clock: clock})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,6 +128,47 @@ func TestFailuresNameTheServerAndTheCause(t *testing.T) {
 	}
 	if got := append(plain.Received(), encrypted.Received()...); len(got) > 0 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFailureThatMayPassIsTriedAgainUntilTheTimeout(t *testing.T) {
+	server, clock := smtptest.Start(t, "none"), coretest.NewClock(time.Unix(1e9, 0))
+	send := func(address string, pauses int) (failed float64, err error) {
+		sender, broker := startOn(t, clock, settings{"server": address, "tls": "none", "timeout": "2m"})
+		done := make(chan error, 1)
+		go func() { done <- sender.Send(t.Context(), greeting) }()
+		for n := range pauses {
+			servetest.Await(t, "a pause", func() bool { return clock.Alarms()+len(done) > 0 })
+			clock.Advance(time.Second << n)
+		}
+		err = <-done
+		return counter(broker, "mail_failed_total"), err
+	}
+	server.Busy.Store(2)
+	if failed, err := send(server.Address, 2); err != nil || failed != 0 || len(server.Received()) != 1 {
+		t.Errorf("%v, %v failures, and the server has %+v", err, failed, server.Received())
+	}
+	server.Busy.Store(100)
+	_, err := send(server.Address, 6)
+	expectError(t, err, "gave up after try 7")
+	expectError(t, err, "try again later")
+
+	rude, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		for range 2 { // it hangs up, and then it is gone
+			if conn, err := rude.Accept(); err == nil {
+				_ = conn.Close()
+			}
+		}
+		_ = rude.Close()
+	}()
+	defer rude.Close()
+	failed, err := send(rude.Addr().String(), 6)
+	if expectError(t, err, "gave up after try 7"); failed != 1 {
+		t.Errorf("counted %v failures", failed)
 	}
 }
 

@@ -3,10 +3,14 @@ package mail
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/textproto"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	gomail "github.com/wneessen/go-mail"
@@ -19,23 +23,59 @@ type Message struct {
 	Text    string
 }
 
-// Send returns once the server has accepted the message for all of its recipients. It tries once.
+// Send returns once the server has accepted the message for all of its recipients. It tries again
+// after a failure that may pass, for as long as the timeout allows.
 func (m *Sender) Send(ctx context.Context, message Message) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, m.timeout, fmt.Errorf("it took more than %s", m.timeout))
 	defer cancel()
 	composed, err := m.compose(message)
 	if err == nil {
-		err = m.deliver(ctx, composed)
+		err = m.persist(ctx, composed)
 	}
 	if err == nil {
 		m.sent.Add(1)
 		return nil
 	}
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
 	m.failed.Add(1)
 	return fmt.Errorf("sending through %s: %w", m.server(), err)
+}
+
+// persist sends the same Message-ID each time, since a server that hung up may have taken the message.
+func (m *Sender) persist(ctx context.Context, composed *gomail.Msg) error {
+	for tries, pause, paused := 1, time.Second, time.Duration(0); ; tries, pause = tries+1, 2*pause {
+		err := m.deliver(ctx, composed)
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err == nil || !mayPass(err) {
+			return err
+		}
+		if paused += pause; paused >= m.timeout || !m.rest(ctx, pause) {
+			return fmt.Errorf("gave up after try %d: %w", tries, err)
+		}
+	}
+}
+
+// mayPass reports whether a failure is the network's, or one that the server calls temporary.
+func mayPass(err error) bool {
+	if refusal, ok := errors.AsType[*gomail.SendError](err); ok {
+		return refusal.ErrorCode()/100 != 5 // with no code, the connection broke
+	}
+	if reply, ok := errors.AsType[*textproto.Error](err); ok {
+		return reply.Code/100 == 4
+	}
+	broken, ok := errors.AsType[*net.OpError](err)
+	return ok && broken.Op != "remote error" || errors.Is(err, io.EOF) // the former is how TLS words a refusal
+}
+
+func (m *Sender) rest(ctx context.Context, pause time.Duration) (rested bool) {
+	over := make(chan struct{})
+	defer m.clock.AfterFunc(pause, func() { close(over) })()
+	select {
+	case <-over:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (m *Sender) server() string { return net.JoinHostPort(m.host, strconv.Itoa(m.port)) }
@@ -66,6 +106,8 @@ func subjectLine(text string) string {
 }
 
 func (m *Sender) deliver(ctx context.Context, composed *gomail.Msg) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	// The connection is ours, because the library heeds ctx only while it dials, and leaves it open after some failures.
 	conn, err := m.dial(ctx)
 	if err != nil {
