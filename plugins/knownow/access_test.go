@@ -84,6 +84,26 @@ func TestNoWayInByACommand(t *testing.T) {
 	says(t, values(r.As("root").Retained("/kn_config"), "kn_payload"), "<architecture>")
 }
 
+func TestNoWayInByAListOfSubtopics(t *testing.T) {
+	r, ada, bob, _ := startGuarded(t)
+	live := map[*kntest.Router]*kntest.Tunnel{}
+	for _, who := range []*kntest.Router{r, ada, bob} {
+		live[who] = who.Subscribe("/shared/kn_subtopics")
+	}
+	bob.OK("add_topic", "kn_to", "/shared/open")
+	ada.OK("add_topic", "kn_to", "/shared/adas", "purpose", "merger")
+	ada.Tunnel("/shared/kn_journal")
+	ada.Retains("/shared/kn_subtopics", "open adas kn_journal")
+	for _, outsider := range []*kntest.Router{r, bob} {
+		outsider.Retains("/shared/kn_subtopics", "open")
+		outsider.Subscribe("/shared/kn_subtopics", "do_max_n", "1").Expect("open")
+	}
+	bob.Expect(403, `not allowed to delete a subtopic or journal of "/shared"`, "delete_topic", "kn_to", "/shared")
+	ada.OK("delete_topic", "kn_to", "/shared/adas")
+	equal(t, values(live[ada].Drain(), "kn_id"), "open adas adas kn_journal adas")
+	equal(t, values(live[bob].Drain(), "kn_id")+" "+values(live[r].Drain(), "kn_id"), "open open")
+}
+
 func TestNoWayInByDots(t *testing.T) {
 	r, ada, bob, _ := startGuarded(t)
 	for _, name := range []string{"/public/../secret", "./secret", r.URL + "/public/../secret", r.URL + "/public/%2e%2e/secret", r.URL + "/public%2f..%2fsecret"} {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,13 +63,52 @@ func TestAnOffHostRouteQueuesAndRetriesInOrder(t *testing.T) {
 	servetest.Await(t, "a failure", func() bool { return h.refusals.Load() > 0 })
 	h.down.Store(false)
 
-	first, second := h.next(t, r), h.next(t, r)
+	first, notice, second := h.next(t, r), h.next(t, r), h.next(t, r)
+	equal(t, notice.Get("kn_gap")+" "+notice.Get("kn_route_id")+" "+notice.Get("kn_route_location"), "1 r1 "+h.URL+"/in/a/kn_gap")
+	says(t, notice.Get("kn_payload"), "400")
 	equal(t, strings.Join([]string{first.Get("kn_id"), first.Get("kn_payload"), first.Get("kn_route_id"), first.Get("kn_routed_from")}, "|"), "e1|1 & ;|r1|"+r.URL+"/a")
 	equal(t, second.Get("kn_payload")+" "+strings.Join(second["do_method"], "+")+" "+second.Get("kn_to"), "2 notify ")
 	says(t, r.Log.String(), "503", "refused for good")
 	equal(t, r.Metric("knownow_failed"), 1)
 	r.OK("delete_route", "kn_from", "/a", "kn_id", "r1")
 	r.Await("mailboxes", 0)
+}
+
+func TestTheOtherRoutersSubscribersAreToldWhatARouteLost(t *testing.T) {
+	far := kntest.Start(t, kntest.Options{Body: `<limits event="1KiB"/>`})
+	r := kntest.Start(t, kntest.Options{Body: allowing(far.URL)})
+	u := far.Subscribe("/t")
+	r.OK("route", "kn_from", "/t", "kn_to", far.URL+"/t")
+	for _, payload := range []string{"1", strings.Repeat("x", 2<<10), "3"} {
+		r.Notify("/t", payload)
+	}
+	first, notice, last := u.Next(), u.Next(), u.Next()
+	equal(t, first.Get("kn_payload")+" gap "+notice.Get("kn_gap")+" "+last.Get("kn_payload"), "1 gap 1 3")
+	says(t, notice.Get("kn_payload"), "413")
+}
+
+func TestAFullOffHostQueueTellsTheOtherHostHowManyItDropped(t *testing.T) {
+	const sent = 20
+	h := startHost(t)
+	r := kntest.Start(t, kntest.Options{Body: allowing(h.URL) + service(`queue="8KiB"`)})
+	h.down.Store(true)
+	r.OK("route", "kn_from", "/a", "kn_to", h.URL+"/a?key=secret")
+	for n := range sent {
+		r.Notify("/a", strings.Repeat("x", 1<<10), "n", strconv.Itoa(n))
+	}
+	h.down.Store(false)
+	notices := 0
+	for n := 0; n < sent; {
+		post := h.next(t, r)
+		if lost, err := strconv.Atoi(post.Get("kn_gap")); err == nil {
+			equal(t, post.Get("kn_route_location"), h.URL+"/a/kn_gap")
+			n, notices = n+lost, notices+1
+		} else {
+			equal(t, post.Get("n"), strconv.Itoa(n))
+			n++
+		}
+	}
+	equal(t, notices > 0, true)
 }
 
 func pair(t *testing.T) (a, b *kntest.Router) {

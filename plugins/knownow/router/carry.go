@@ -3,6 +3,7 @@ package router
 import (
 	"context"
 	"encoding/binary"
+	"strconv"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
@@ -105,6 +106,7 @@ func (rt *route) carry(tx *core.Tx, who core.Principal, cause *core.Event, alone
 		r.stats.Denied++
 		return
 	}
+	given := alone[0]
 	alone, err := rt.filter.passAlone(tx, rt.subscription, alone)
 	switch {
 	case alone == nil:
@@ -117,20 +119,36 @@ func (rt *route) carry(tx *core.Tx, who core.Principal, cause *core.Event, alone
 	default:
 		err = tx.InjectAs(who, cause, wire.Amend(alone[0], rt.To, rt.stamp.appendTo(nil)))
 	}
-	if err != nil {
+	switch {
+	case err != nil && rt.OffHost && (r.mayLoop(given) || alone != nil && r.mayLoop(alone[0])):
+		rt.countLoss(1, err.Error())
+	case err != nil:
 		rt.lose(tx, 1, err.Error())
-	} else if alone != nil {
+	case alone != nil:
 		r.stats.Routed++
 	}
 }
 
-// lose tells the route's journal, or else the log, of events that it could not carry.
+// lose tells the route's journal or the other host of events that it could not carry. A topic is not told.
 func (rt *route) lose(tx *core.Tx, count int64, reason string) {
+	rt.countLoss(count, reason)
+	box := rt.queue
+	if rt.to != nil && rt.to.journal != nil {
+		box = rt.to.journal.box
+	}
+	if box != nil {
+		_ = box.Append(tx, core.Notification{Subscription: string(rt.stamp), Gap: count, Reason: reason}) // fails only if it is gone
+	}
+}
+
+func (rt *route) countLoss(count int64, reason string) {
 	r := rt.router
 	if r.stats.Failed++; isPowerOfTen(r.stats.Failed) || count == core.UnknownCount {
 		r.log.Warn("a route could not carry an event", "from", rt.From, "route", rt.id, "error", reason, "failures", r.stats.Failed)
 	}
-	if rt.to != nil && rt.to.journal != nil {
-		_ = rt.to.journal.box.Append(tx, core.Notification{Subscription: string(rt.stamp), Gap: count, Reason: reason}) // fails only if it is gone
-	}
+}
+
+// gapHeaders are those of an event that tells of a loss.
+func gapHeaders(n core.Notification) wire.Form {
+	return wire.Form{{Name: wire.Gap, Value: strconv.FormatInt(n.Gap, 10)}, {Name: wire.Payload, Value: n.Reason}}
 }

@@ -57,7 +57,7 @@ func (r *Router) Inspect(ctx context.Context, session *core.Session, name string
 				found.Retained = append(found.Retained, Retained{en.event, time.Unix(0, int64(en.expiry))})
 			}
 		}
-		found.Outbound = r.listed(&topic{name: wire.Join(t.name, wire.Routes), parent: t, listing: true})
+		found.Outbound = r.listed(&topic{name: wire.Join(t.name, wire.Routes), parent: t, listing: true}, session.Client().Principal)
 		return nil
 	})
 	return found, err

@@ -30,6 +30,7 @@ func (r *Router) mayUse(who core.Principal, t *topic) error {
 }
 
 // mayFeed also keeps a user's routes out of an anonymous journal, where anybody could read what they carry.
+// The JavaScript library knows this refusal by its words.
 func (r *Router) mayFeed(who core.Principal, t *topic) error {
 	if t.journal != nil && t.journal.owner == "" && who.Name != "" {
 		return core.Errorf(core.CodeDenied, "the journal %s was opened without credentials; open another with yours", core.Quote(t.name))

@@ -18,8 +18,8 @@ import (
 // ConfigFile is the kn_id of the one event in /kn_config.
 const ConfigFile = "config_file"
 
-// listed returns what a listing holds, oldest first, and nothing for any other topic.
-func (r *Router) listed(t *topic) (events []*core.Event) {
+// listed returns what a listing holds for a reader, oldest first, and nothing for any other topic.
+func (r *Router) listed(t *topic, reader core.Principal) (events []*core.Event) {
 	switch _, last := wire.Split(t.name); {
 	case !t.listing:
 	case t.name == wire.Config && r.broker.Reconfigurer() != nil:
@@ -45,12 +45,18 @@ func (r *Router) listed(t *topic) (events []*core.Event) {
 			}
 		}
 		for _, child := range slices.SortedFunc(maps.Values(t.parent.children), func(a, b *topic) int { return cmp.Compare(a.serial, b.serial) }) {
-			if !child.listing {
+			if !child.listing && r.mayKnow(reader, child) {
 				events = append(events, r.topicEvent(t.name, child))
 			}
 		}
 	}
 	return events
+}
+
+// mayKnow reports whether somebody may see a topic's name and properties, which takes the right to read it.
+func (r *Router) mayKnow(who core.Principal, t *topic) bool {
+	return r.broker.Allows(who, core.Access{Action: core.ActionSubscribe, Topic: t.name}) &&
+		r.broker.Allows(who, core.Access{Action: core.ActionRead, Event: t.probe}) && r.mayUse(who, t) == nil
 }
 
 func (r *Router) describe(listing, id, payload string, headers wire.Form) *core.Event {
@@ -68,6 +74,11 @@ func (r *Router) configEvent() *core.Event {
 
 // announce offers a listing's routes an event, which is made only if there are any.
 func (r *Router) announce(tx *core.Tx, listing string, event func() *core.Event) {
+	r.announceAbout(tx, listing, nil, event)
+}
+
+// announceAbout leaves out the routes whose makers may not know of a subject, if there is one.
+func (r *Router) announceAbout(tx *core.Tx, listing string, subject *topic, event func() *core.Event) {
 	t := r.find(listing)
 	if t == nil || len(t.routes) == 0 {
 		return
@@ -75,35 +86,37 @@ func (r *Router) announce(tx *core.Tx, listing string, event func() *core.Event)
 	e, routes := event(), slices.Collect(maps.Values(t.routes))
 	tx.Then(func(tx *core.Tx) {
 		for _, rt := range routes {
-			rt.offer(tx, e)
+			if subject == nil || r.mayKnow(rt.Owner, subject) {
+				rt.offer(tx, e)
+			}
 		}
 	})
 }
 
 // announceEntry says that a listing has an entry, or has it no longer.
-func (r *Router) announceEntry(tx *core.Tx, listing, id string, exists bool, event func() *core.Event) {
+func (r *Router) announceEntry(tx *core.Tx, listing, id string, subject *topic, exists bool, event func() *core.Event) {
 	if !exists {
 		event = func() *core.Event { return r.tombstone(listing, id) }
 	}
-	r.announce(tx, listing, event)
+	r.announceAbout(tx, listing, subject, event)
 }
 
 func (r *Router) announceTopic(tx *core.Tx, t *topic, exists bool) {
 	if t.parent != nil && !t.listing {
 		parent, name := wire.Split(t.name)
 		listing := wire.Join(parent, wire.Subtopics)
-		r.announceEntry(tx, listing, name, exists, func() *core.Event { return r.topicEvent(listing, t) })
+		r.announceEntry(tx, listing, name, t, exists, func() *core.Event { return r.topicEvent(listing, t) })
 	}
 }
 
 func (r *Router) announceRoute(tx *core.Tx, rt *route, exists bool) {
 	listing := wire.Join(rt.From, wire.Routes)
-	r.announceEntry(tx, listing, rt.id, exists, func() *core.Event { return r.describe(listing, rt.id, rt.Written, rt.Headers) })
+	r.announceEntry(tx, listing, rt.id, nil, exists, func() *core.Event { return r.describe(listing, rt.id, rt.Written, rt.Headers) })
 }
 
 func (r *Router) announceTunnel(tx *core.Tx, u *Tunnel, exists bool) {
 	listing := wire.Join(u.topic.name, wire.Routes)
-	r.announceEntry(tx, listing, u.id, exists, func() *core.Event { return r.describe(listing, u.id, tunnelDestination, u.headers) })
+	r.announceEntry(tx, listing, u.id, nil, exists, func() *core.Event { return r.describe(listing, u.id, tunnelDestination, u.headers) })
 }
 
 // AnnounceConfiguration gives the routes out of /kn_config the configuration in force.

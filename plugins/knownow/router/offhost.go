@@ -2,6 +2,8 @@ package router
 
 import (
 	"net/http"
+	"net/url"
+	"path"
 	"strconv"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -27,9 +29,9 @@ func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
 	courier.Encode = func(item mailbox.Item) (string, []byte) {
 		if item.Gap != 0 {
 			courier.Log.Warn("an off-host route has lost events", "lost", item.Gap, "reason", item.Reason)
-			return "", nil
+			return wire.FormType, []byte(notifyOfGap(rt, item).Encode())
 		}
-		return wire.FormType, []byte(encodeNotify(item).Encode())
+		return wire.FormType, []byte(encodeNotify(item.Events[0], stamp(item.Subscription)).Encode())
 	}
 	box := rt.queue
 	rt.from.onceSafe(tx, func() { r.spawn(func() { courier.Run(r.ctx, box) }) }) // until the mailbox is removed
@@ -51,6 +53,11 @@ func (r *Router) removeQueue(tx *core.Tx, rt *route) {
 	rt.queue.Remove(tx)
 }
 
+// mayLoop reports whether a notice of an event's loss could go round between routers for ever.
+func (r *Router) mayLoop(e *core.Event) bool {
+	return hopsOf(e) >= r.broker.Limits().Hops || wire.Header(e, wire.Gap) != ""
+}
+
 // enqueue bounds the hosts that an event visits, since the broker's count of hops begins anew on each.
 func (r *Router) enqueue(tx *core.Tx, rt *route, alone []*core.Event) error {
 	if most := r.broker.Limits().Hops; hopsOf(alone[0]) >= most {
@@ -66,8 +73,24 @@ func hopsOf(e *core.Event) int {
 
 // encodeNotify returns the request that publishes an event at the URL that it is posted to. Attributes with the
 // names of parameters that steer a request are left out, or a publisher could command the other router.
-func encodeNotify(item mailbox.Item) wire.Form {
-	e := item.Events[0]
-	extra := append(stamp(item.Subscription).appendTo(nil), wire.Param{Name: wire.RouteHops, Value: strconv.Itoa(hopsOf(e) + 1)})
+func encodeNotify(e *core.Event, by stamp) wire.Form {
+	extra := append(by.appendTo(nil), wire.Param{Name: wire.RouteHops, Value: strconv.Itoa(hopsOf(e) + 1)})
 	return append(wire.FormOf(e, extra).Headers(), wire.Param{Name: wire.Method, Value: "notify"}, wire.Param{Name: wire.ResponseFormat, Value: "simple"})
+}
+
+// notifyOfGap tells the other host of a loss as a tunnel would be told. The notice for a refused event goes on
+// from that event's hops, so that routers which refuse each other's notices come to an end.
+func notifyOfGap(rt *route, item mailbox.Item) wire.Form {
+	hops := 0
+	if len(item.Events) > 0 {
+		hops = hopsOf(item.Events[0])
+	}
+	to, _ := url.Parse(rt.To) // it has been found among the allowed URLs
+	location := url.URL{Scheme: to.Scheme, Host: to.Host, Path: path.Join("/", to.Path, wire.Gap)}
+	notice := wire.Event("", gapHeaders(item.Notification).With(
+		wire.Param{Name: wire.ID, Value: path.Base(rt.Queue) + "-" + item.Cursor.String()}, // the same at each try
+		wire.Param{Name: wire.Time, Value: strconv.FormatInt(item.Appended.Unix(), 10)},
+		wire.Param{Name: wire.RouteHops, Value: strconv.Itoa(hops)},
+	))
+	return encodeNotify(notice, rt.stamp).With(wire.Param{Name: wire.RouteLocation, Value: location.String()})
 }

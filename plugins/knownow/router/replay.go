@@ -66,7 +66,7 @@ func (r *Router) replay(tx *core.Tx, rt *route, p Replay) {
 			chosen = append(chosen, e)
 		}
 	}
-	for _, e := range slices.Backward(r.listed(rt.from)) {
+	for _, e := range slices.Backward(r.listed(rt.from, rt.Owner)) {
 		consider(e)
 	}
 	for at := rt.from.order.Back(); at != nil && len(chosen) < p.most; at = at.Prev() {

@@ -223,8 +223,11 @@ func (r *Router) checkDeletion(session *core.Session, t *topic) error {
 		err = r.mayUse(session.Client().Principal, t)
 	}
 	for _, child := range t.children {
-		if err == nil {
-			err = r.checkDeletion(session, child)
+		if err != nil {
+			break
+		}
+		if err = r.checkDeletion(session, child); err != nil && !r.mayKnow(session.Client().Principal, child) {
+			err = core.Errorf(core.CodeOf(err), "not allowed to delete a subtopic or journal of %s", core.Quote(t.name))
 		}
 	}
 	return err

@@ -195,9 +195,7 @@ func hasExpired(item mailbox.Item, now time.Time) bool {
 
 // notice has a location of its own, or a client would take it for an event of the route that lost something.
 func (u *Tunnel) notice(item *mailbox.Item) *core.Event {
-	return wire.Event(u.topic.name, u.router.Complete(stamp(item.Subscription).appendTo(nil).With(
-		wire.Param{Name: wire.Gap, Value: strconv.FormatInt(item.Gap, 10)},
-		wire.Param{Name: wire.Payload, Value: item.Reason},
+	return wire.Event(u.topic.name, u.router.Complete(stamp(item.Subscription).appendTo(gapHeaders(item.Notification)).With(
 		wire.Param{Name: wire.RouteLocation, Value: u.base + wire.Join(u.topic.name, wire.Gap)},
 	)))
 }

@@ -29,6 +29,7 @@ type Courier struct {
 	// Encode returns the body for an item, or nil to acknowledge it unsent.
 	Encode func(mailbox.Item) (contentType string, body []byte)
 	// GiveUp, if set, says of an HTTP status that the item itself is at fault. The item is then logged and dropped.
+	// Unless it was a gap notice, Encode gets it once more, with a Gap of 1, to make the notice that goes in its place.
 	GiveUp func(status int) bool
 
 	Timeout                  time.Duration // of one request; zero means 10 s

@@ -63,6 +63,10 @@ func (r *round) post(ctx context.Context, item mailbox.Item) error {
 		case response.StatusCode/100 == 2:
 		case r.GiveUp != nil && r.GiveUp(response.StatusCode):
 			r.Log.Warn("a notification was refused for good, and is dropped", "error", refusal{status: response.StatusCode})
+			if item.Gap == 0 {
+				item.Gap, item.Reason = 1, "the receiver refused it: "+refusal{status: response.StatusCode}.Error()
+				return r.post(ctx, item)
+			}
 		default:
 			return r.refusalOf(response)
 		}
