@@ -9,10 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"golang.org/x/crypto/bcrypt"
@@ -27,42 +25,11 @@ func TestAnAdministratorSignsInWithAPassword(t *testing.T) {
 	ct.Must(t, os.WriteFile(passwd, fmt.Appendf(nil, "root:%s\n", hash), 0o600))
 	s := serve(t, `<services><service use="auth" passwd="`+passwd+`"/></services>`)
 	b := s.open("/healthz")
-	asked := b.answerPrompts("root", "sesame")
+	asked := b.AnswerPrompts("root", "sesame")
 	b.Do(chromedp.Navigate(strings.Replace(s.URL, "//", "//root@", 1) + "/console/#workbench"))
 	b.Click("button", "Publish all")
 	b.Sees(notifications, "e5")
 	ct.Equal(t, asked.Load() > 0, true)
-}
-
-// answerPrompts stands in for the user at the browser's password dialog, and counts how often that opens.
-func (b tab) answerPrompts(user, password string) *atomic.Int64 {
-	asked := new(atomic.Int64)
-	requests, prompts := chromedp.Events(b.Ctx, fetch.RequestPaused), chromedp.Events(b.Ctx, fetch.AuthRequired)
-	go func() {
-		for request, err := range requests {
-			if err != nil {
-				return
-			}
-			_, _ = chromedp.Call(b.Ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: request.RequestID}) // the page may have given up
-		}
-	}()
-	go func() {
-		for prompt, err := range prompts {
-			if err != nil {
-				return
-			}
-			asked.Add(1)
-			_, _ = chromedp.Call(b.Ctx, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{
-				RequestID: prompt.RequestID,
-				AuthChallengeResponse: &fetch.AuthChallengeResponse{
-					Response: fetch.AuthChallengeResponseResponseProvideCredentials, Username: user, Password: password,
-				},
-			})
-		}
-	}()
-	_, err := chromedp.Call(b.Ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
-	ct.Must(b.T, err)
-	return asked
 }
 
 func TestAVisitorWhoMayNotAdministerIsToldWhy(t *testing.T) {

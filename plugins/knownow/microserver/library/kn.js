@@ -31,7 +31,7 @@ function submit(request, handler) {
     return true;
   }
   if (method === 'delete_route' || method === 'route' && to === '') forgetRoute(request);
-  return enqueue(request, status => {
+  return enqueueRoute(request, status => {
     if (eventHandlers.has(status.kn_route_location)) dispatch(status);
     else kn_doStatus(status, handler);
   }, leadsHere(request) || leadsHere({kn_to: request.kn_status_to}) ? pageTunnel : undefined);

@@ -31,6 +31,25 @@ const pageTunnel = new Tunnel({kn_from: localTopic(journalURL), kn_id: tunnelID,
 /** @param {KnRequest} request */
 const leadsHere = request => absoluteTopic(String(request.kn_to)) === journalURL;
 
+let journalRenewed = false;
+
+/**
+ * If the user signs in after the page has opened its journal, the router keeps the user's routes out of it. Once that
+ * is deleted, the tunnel comes back with credentials and restores its routes, as after any long absence.
+ * @type {typeof enqueue}
+ */
+function enqueueRoute(request, answer, tunnel) {
+  return enqueue(request, status => {
+    if (!leadsHere(request) || !status.status.startsWith('403') || !status.kn_payload.includes('opened without credentials')) {
+      answer(status);
+      return;
+    }
+    if (!journalRenewed) enqueue({do_method: 'delete_topic', kn_to: localTopic(journalURL)}, () => {});
+    journalRenewed = true;
+    enqueue(request, answer, tunnel);
+  }, tunnel);
+}
+
 /** @param {KnEvent} event */
 function dispatch(event) {
   trace('events', event);
@@ -81,7 +100,7 @@ function subscribe(topic, destination, options, handler) {
   const subscription = {request, handler, made: false};
   subscriptions.set(uri, subscription);
   if (handle) eventHandlers.set(uri, handle);
-  enqueue(request, status => {
+  enqueueRoute(request, status => {
     subscription.made = succeeded(status);
     if (!subscription.made && subscriptions.get(uri) === subscription) forget(uri);
     kn_doStatus(status, handler);
