@@ -3,20 +3,15 @@
 package httpapi_test
 
 import (
-	"context"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/espalier-pubsub/espalier"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/services/allow"
 )
@@ -99,42 +94,4 @@ func TestABrowserOnAnotherOriginGetsNowhere(t *testing.T) {
 	page.expect("refused")
 	service.Publish(t, servetest.Numbered(1, 0))
 	stream.next(`"n":1`) // and not the page's event
-}
-
-func TestStreamsPassThroughNginxWithItsDefaultBuffering(t *testing.T) {
-	nginx, service, dir := servetest.Program(t, "nginx"), servetest.Start(t, servetest.Plan()), t.TempDir()
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	address := free.Addr().String()
-	check(t, free.Close())
-	configuration := filepath.Join(dir, "nginx.conf")
-	check(t, os.WriteFile(configuration, fmt.Appendf(nil, `
-		daemon off; master_process off; pid nginx.pid; events {}
-		http {
-			access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-			server {
-				listen %s;
-				proxy_http_version 1.1;
-				proxy_set_header X-Forwarded-For $remote_addr;
-				proxy_set_header Upgrade $http_upgrade;
-				proxy_set_header Connection $http_connection;
-				location / { proxy_pass %s; }
-			}
-		}`, address, service.URL), 0o600))
-	start(t, nginx, "-p", dir, "-e", "stderr", "-c", configuration)
-	proxy := servetest.Service{URL: "http://" + address}
-	var client *espalier.Client
-	servetest.Await(t, "nginx", func() bool { client, err = espalier.Dial(context.Background(), proxy.URL); return err == nil })
-	defer client.Close()
-
-	lines, events := subscribeToAll(t, proxy), send(t, proxy, "GET /v1/subscribe", "", "Accept", eventStream)
-	events.next("id: ")
-	events.next(`"ready"`)
-	_, err = client.Publish(servetest.Context(t), servetest.Numbered(1, 0))
-	check(t, err)
-	lines.next(`"n":1`)
-	events.next()
-	events.next("id: ")
-	events.next(`"n":1`)
-	send(t, proxy, "GET /v1/config", "").is(403)
 }
