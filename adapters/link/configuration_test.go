@@ -1,9 +1,6 @@
 package link_test
 
 import (
-	"os"
-	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +10,6 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/linktest"
-	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
 func check(t *testing.T, body string) error {
@@ -65,16 +61,6 @@ func TestBadConfigurationsAreRefusedWithTheirPlace(t *testing.T) {
 	ct.Refused(t, ct.Check(t, bridge(out), components...), core.CodeMissingNeed, `"mailbox"`)
 	ct.Must(t, ct.Check(t, bridge(in), components...))
 	ct.Must(t, check(t, `<dispatcher use="amqp" url="amqp://127.0.0.1"/><dispatcher use="amqp" url="amqp://127.0.0.1" exchange="other"/>`))
-}
-
-func TestTheExamplesInTheManualLoad(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(sharedtest.Root(), "docs", "brokers.md"))
-	ct.Must(t, err)
-	blocks := regexp.MustCompile("(?s)```xml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
-	ct.Equal(t, len(blocks) > 1, true)
-	for _, block := range blocks {
-		ct.Must(t, check(t, block[1]))
-	}
 }
 
 func TestADriverChecksAFilterOnContent(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -114,6 +115,27 @@ func TestExamplesInHelpThatReadOurFilesRun(t *testing.T) {
 				t.Errorf("%s printed %q and said %q", example[1], c.out, c.err)
 			}
 		}
+	}
+}
+
+// A command parses its flags before it looks at --help.
+func TestCommandsInTheManualHaveOnlyKnownFlags(t *testing.T) {
+	t.Chdir(sharedtest.Root())
+	pages, _ := filepath.Glob("docs/*.md")
+	checked := 0
+	for _, page := range append(pages, "README.md") {
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+			for _, command := range regexp.MustCompile(`(?m)(?:^|\| )espalier ((?:'[^']*'|\\\n|[^\n|#>&])+)`).FindAllStringSubmatch(block[1], -1) {
+				args := words(command[1])
+				checked++
+				if help := run(t, append(args, "--help")...); !strings.Contains(help, "espalier "+args[0]) {
+					t.Errorf("%s has the unknown command %s", page, args[0])
+				}
+			}
+		}
+	}
+	if checked < 40 {
+		t.Errorf("found only %d commands", checked)
 	}
 }
 

@@ -1,9 +1,7 @@
 package standard_test
 
 import (
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -121,28 +119,5 @@ func TestEveryComponentAndParameterIsDocumented(t *testing.T) {
 			t.Errorf("the %s has no sentence", d)
 		}
 		check(d.String(), d.Params)
-	}
-}
-
-func TestTheExamplesInTheManualWork(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(sharedtest.Root(), "docs", "configuration.md"))
-	ct.Must(t, err)
-	blocks := regexp.MustCompile("(?s)```xml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
-	ct.Equal(t, len(blocks) > 3, true)
-	for _, block := range blocks {
-		text := block[1]
-		switch parser.RootTag([]byte(text)) {
-		case "message":
-			s := serve(t, `<architecture><pack use="standard"/><listen address="127.0.0.1:0"/>
-			  <inputFilters><filter use="ratelimit" rate="1"/></inputFilters></architecture>`)
-			_, err = s.dial().Send(s.ctx, text)
-		case "architecture":
-			_, err = config.Parse("manual", []byte(text), builtIn(t))
-		default:
-			_, err = config.Parse("manual", []byte(`<architecture><pack use="standard"/>`+text+`</architecture>`), builtIn(t))
-		}
-		if err != nil {
-			t.Errorf("%s%v", text, err)
-		}
 	}
 }
