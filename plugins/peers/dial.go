@@ -98,7 +98,8 @@ func (d *dialer) run(ctx context.Context) {
 	clock := m.broker.Clock()
 	defer m.list(d)()
 	var pausing sync.WaitGroup
-	for backoff := (link.Backoff{First: 50 * time.Millisecond, Longest: d.longestPause}); ctx.Err() == nil; pausing.Wait() {
+	backoff := link.Backoff{First: 50 * time.Millisecond, Longest: d.longestPause}
+	for ; ctx.Err() == nil; pausing.Wait() {
 		// The pause runs beside the attempt, so that attempts begin no further apart than the longest.
 		began := clock.Now()
 		pausing.Go(func() { backoff.Wait(ctx, clock) })

@@ -113,9 +113,12 @@ func (d *dialer) state() linkState {
 
 // list shows a dialer in the console, until the function that it returns is called.
 func (m *mesh) list(d *dialer) (unlist func()) {
+	d.mu.Lock()
+	d.since = m.broker.Clock().Now()
+	d.mu.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	d.since, m.dialers = m.broker.Clock().Now(), append(m.dialers, d)
+	m.dialers = append(m.dialers, d)
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
