@@ -70,16 +70,16 @@ func TestSubscriptionsKeepTheirOperatorsAndRunsAcrossASwap(t *testing.T) {
 	r.publish("A1")
 
 	either := core.Operator{Tag: "then", Children: core.OneOrMore, New: func(b *core.Build) (core.Node, error) { return core.Union(b), nil }}
-	must(t, r.Apply(t.Context(), core.Select(dispatcher("other", new(scan)), all, either, push, mark)))
+	must(t, r.Apply(t.Context(), core.Select(dispatcher("other", new(scan)), all, either, pushing, mark)))
 	young := r.subscribe(xml)
 	r.publish("B1")
 	expect(t, old, "A1+B1'")
 	expect(t, young, "B1'")
 
-	refused(t, r.Apply(t.Context(), core.Select(scanner, all, push)), core.CodeInUse, `operator "then" is in use by the subscriptions s1, s2`)
+	refused(t, r.Apply(t.Context(), core.Select(scanner, all, pushing)), core.CodeInUse, `operator "then" is in use by the subscriptions s1, s2`)
 	old.Close()
 	young.Close()
-	must(t, r.Apply(t.Context(), core.Select(scanner, all, push)))
+	must(t, r.Apply(t.Context(), core.Select(scanner, all, pushing)))
 }
 
 func TestAServiceThatASubscriptionHoldsCannotBeReplaced(t *testing.T) {
@@ -142,7 +142,7 @@ func TestSwapsUnderLoadLoseNothing(t *testing.T) {
 	}()
 	for i := range pairs {
 		if i%20 == 0 {
-			must(t, r.Apply(t.Context(), core.Select(dispatcher(fmt.Sprint("d", i), new(scan)), all, then, push)))
+			must(t, r.Apply(t.Context(), core.Select(dispatcher(fmt.Sprint("d", i), new(scan)), all, then, pushing)))
 		}
 		n, err := s.Next(t.Context())
 		must(t, err)

@@ -97,7 +97,7 @@ var then = core.Operator{
 	},
 }
 
-var push = core.Policy{
+var pushing = core.Policy{
 	Tag: "push", Default: true,
 	Params: core.Params{core.Choice("overflow", "drop", "block", "disconnect").Default("drop"), core.Bool("durable")},
 	New: func(b *core.Build) (core.Delivery, error) {
@@ -122,7 +122,7 @@ func service(name string, value any) core.Service {
 }
 
 func basics(more ...core.Component) core.Plan {
-	return core.Select(scanner, all, then, push).With(more...)
+	return core.Select(scanner, all, then, pushing).With(more...)
 }
 
 var epoch = time.Date(2026, 1, 5, 9, 30, 0, 0, time.UTC)

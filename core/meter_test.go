@@ -51,7 +51,7 @@ func TestPlainConditionsAndLeavesAreMetered(t *testing.T) {
 }
 
 func TestAWideUnionIsNotChargedForLeavesThatTheDispatcherSpares(t *testing.T) {
-	plan := core.Select(dispatcher("first", new(firstOnly)), all, push)
+	plan := core.Select(dispatcher("first", new(firstOnly)), all, pushing)
 	plan.Limits.Evaluation = time.Nanosecond
 	r := start(t, plan)
 	s := r.subscribe("<subscription><is>A</is>" + strings.Repeat("<is>B</is>", 20_000) + "</subscription>")
@@ -66,4 +66,22 @@ func (f *firstOnly) Add(leaf *core.Leaf) { f.first = cmp.Or(f.first, leaf) }
 func (f *firstOnly) Remove(*core.Leaf)   {}
 func (f *firstOnly) Match(_ *core.Event, candidates []*core.Leaf) []*core.Leaf {
 	return append(candidates, f.first)
+}
+
+func TestAWideUnionEmitsInTheOrderOfItsChildrenAndForgetsEachStep(t *testing.T) {
+	marked := core.Operator{Tag: "marked", Params: core.Params{core.String("id"), core.String("on")}, New: func(b *core.Build) (core.Node, error) {
+		b.Select()
+		return core.EachMatch(func(m core.Match) {
+			if strings.Contains(b.String("on"), m.Last().ID) {
+				made := b.Derive()
+				made.ID = b.String("id")
+				b.Emit(core.MatchOf(made))
+			}
+		}), nil
+	}}
+	r := start(t, basics(marked))
+	idle := strings.Repeat(`<marked on=""/>`, 20)
+	s := r.subscribe(`<subscription><marked id="x" on="A1"/>` + idle + `<is>A</is><marked id="y" on="A1 A2"/>` + idle + `</subscription>`)
+	r.publish("A1", "A2", "A3")
+	expect(t, s, "x A1 y A2 y A3")
 }

@@ -54,7 +54,7 @@ func TestEveryCheckOfAPlan(t *testing.T) {
 func TestAPacksMemberYieldsToThePlansOwnChoice(t *testing.T) {
 	var d diary
 	base := tracked("base", &d, core.Rules{})
-	pack := core.Pack{Name: "kit", Members: []core.Component{scanner, all, push, base, mark}}
+	pack := core.Pack{Name: "kit", Members: []core.Component{scanner, all, pushing, base, mark}}
 	for _, plan := range []core.Plan{
 		core.Select(pack, pack, mark).Configure(base, "v", "2"),
 		core.Plan{}.Configure(base, "v", "2").With(mark, pack),

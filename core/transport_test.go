@@ -79,7 +79,7 @@ var mark = inputFilter("mark", func(_ *core.Tx, e *core.Event) (*core.Event, err
 
 func TestAnAsynchronousDispatcherThatDuplicates(t *testing.T) {
 	far, transport := newStutter()
-	r := start(t, core.Select(transport, all, then, push, mark)).as("ada")
+	r := start(t, core.Select(transport, all, then, pushing, mark)).as("ada")
 	s, pairs := r.subscribe(`<all/>`), r.subscribe(`<then><is>A</is><is>A</is></then>`)
 	equal(t, far.wanted, 3)
 
@@ -120,7 +120,7 @@ func TestATransportIsAcknowledgedOnlyAfterCommit(t *testing.T) {
 
 func TestALeafGoesToTheDispatcherThatOffersMost(t *testing.T) {
 	plain, prefixes := new(scan), new(scan)
-	r := start(t, core.Select(dispatcher("plain", plain), dispatcher("prefixes", prefixes, "PF"), all, push))
+	r := start(t, core.Select(dispatcher("plain", plain), dispatcher("prefixes", prefixes, "PF"), all, pushing))
 	s := r.subscribe(`<subscription><all/><is>A</is><is>B</is></subscription>`)
 	equal(t, [2]int{len(plain.leaves), len(prefixes.leaves)}, [2]int{1, 2})
 	r.publish("A1", "C1")
@@ -142,7 +142,7 @@ func TestAReceiverStopsAtARefusalThatWillPass(t *testing.T) {
 		}
 		return e, nil
 	})
-	r := start(t, core.Select(transport, all, push, full, mark))
+	r := start(t, core.Select(transport, all, pushing, full, mark))
 	s := r.subscribe(`<all/>`)
 	var parcels []core.Parcel
 	for _, e := range events("X1", "A1", "A2", "F1", "A3") {

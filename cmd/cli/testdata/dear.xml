@@ -1,0 +1,1 @@
+<filter><GT name="price" value="100"/></filter>
