@@ -19,7 +19,7 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/certtest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
-	"github.com/espalier-pubsub/espalier/services/store/jetstore"
+	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 )
 
 func TestEventsCrossBetweenTheClientsOfAnyNodes(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 	"github.com/espalier-pubsub/espalier/services/store"
-	"github.com/espalier-pubsub/espalier/services/store/jetstore"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 

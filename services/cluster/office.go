@@ -4,7 +4,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/espalier-pubsub/espalier/services/store/jetstore"
+	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 )
 
 // office is one term of a node as the leader. It is the socket of that term's broker, and knows every connection

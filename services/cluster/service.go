@@ -14,9 +14,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 	"github.com/espalier-pubsub/espalier/services/store"
-	"github.com/espalier-pubsub/espalier/services/store/jetstore"
 )
 
 // Cluster is the service that holds a node's settings. Its value is a [*Service], and a broker that selects it

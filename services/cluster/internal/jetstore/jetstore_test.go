@@ -17,8 +17,8 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 	"github.com/espalier-pubsub/espalier/services/store"
-	"github.com/espalier-pubsub/espalier/services/store/jetstore"
 	"github.com/espalier-pubsub/espalier/services/store/storetest"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
+	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 	"github.com/espalier-pubsub/espalier/services/store"
-	"github.com/espalier-pubsub/espalier/services/store/jetstore"
 )
 
 func startServer(t *testing.T, change func(*server.Options)) *server.Server {
