@@ -46,9 +46,14 @@ func listed(t *testing.T, field string) map[string][]string {
 	return packages
 }
 
+// isAid reports whether a package is for our own tests alone.
+func isAid(path string) bool {
+	return within(path, "internal") || strings.Contains(path, "/internal/") && strings.HasSuffix(path, "test")
+}
+
 func TestImportsPointDownAndOnlyAtPublicPackages(t *testing.T) {
 	for name, imports := range listed(t, "Imports") {
-		if within(name, "internal") {
+		if isAid(name) {
 			continue
 		}
 		if roomOf(name) < 0 {
@@ -57,10 +62,27 @@ func TestImportsPointDownAndOnlyAtPublicPackages(t *testing.T) {
 		for _, path := range imports {
 			switch imported, ours := local(path); {
 			case !ours:
-			case within(imported, "internal"):
+			case isAid(imported):
 				t.Errorf("%s imports %s, which an outsider could not", name, imported)
 			case roomOf(imported) < roomOf(name):
 				t.Errorf("%s imports %s, which stands above it", name, imported)
+			}
+		}
+	}
+}
+
+// The compiler keeps an internal package to the tree that it stands in. At the top of a folder such as plugins, that
+// would still give the built-in components what an outsider's cannot have.
+func TestComponentsShareNoInternalPackage(t *testing.T) {
+	// The two ends of the binary protocol are no components, and what components use of them is public.
+	shared := map[string][]string{"adapters/internal/wire": {"adapters/client", "adapters/stream"}}
+	packages := listed(t, "Imports")
+	for name, imports := range packages {
+		for _, path := range imports {
+			imported, ours := local(path)
+			owner, _, hidden := strings.Cut(imported, "/internal/")
+			if _, owned := packages[owner]; ours && hidden && !owned && !slices.Contains(shared[imported], name) {
+				t.Errorf("%s imports %s, which is neither public nor its own", name, imported)
 			}
 		}
 	}
