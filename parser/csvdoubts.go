@@ -38,6 +38,23 @@ func (c *csvEvents) doubtValue(column int, value core.Value) {
 	}
 }
 
+// doubtTime warns if the first @time looks like a count of something other than milliseconds. Later ones may
+// pass through those ranges as a trace that begins at 0 goes on.
+func (c *csvEvents) doubtTime(column int, text string) {
+	col := &c.columns[column]
+	if col.doubted {
+		return
+	}
+	col.doubted = true
+	const warning = "column %s: %s is read as milliseconds since 1970; if it %s, write the times as 2026-01-05 09:30:00"
+	switch n, _ := core.UntypedValue(text).Float(); {
+	case 30_000 < n && n < 70_000:
+		c.warnOnce(column, c.row.offset(column), warning, core.Quote(col.name), text, "is a spreadsheet's date")
+	case 1e9 < n && n < 1e10:
+		c.warnOnce(column, c.row.offset(column), warning, core.Quote(col.name), text, "counts seconds")
+	}
+}
+
 // doubtTotal warns of a row that seems to sum up the others.
 func (c *csvEvents) doubtTotal() {
 	if c.in.Warn == nil {

@@ -86,7 +86,7 @@ func (c *csvEvents) Next() (*core.Event, error) {
 // which spreadsheets save tables without saying so.
 func (c *csvEvents) checkCharset(r *csvRow) (converted bool, err error) {
 	if i := strings.IndexByte(r.text, 0); i >= 0 {
-		return false, c.syntaxf(r.start+i, "a zero byte shows that this is not text; save the table as CSV in UTF-8")
+		return false, c.syntaxf(r.start+i, "a zero byte shows that this is not a table in text; %s", mixedEncodings)
 	}
 	if utf8.ValidString(r.text) {
 		c.sawUTF8 = c.sawUTF8 || utf8.RuneCountInString(r.text) < len(r.text)
@@ -153,7 +153,7 @@ func (c *csvEvents) readHeader() (err error) {
 // isData tells a row of values from an empty one, a comment and the header of a further table.
 func (c *csvEvents) isData() bool {
 	switch r, width := &c.row, c.row.width(); {
-	case width == 0, r.text == "\x1a": // the end-of-file mark of DOS
+	case width == 0, r.text == string(rune(endOfFile)):
 		return false
 	case len(c.columns) > 1 && r.text == c.header.text:
 		c.warnOnce(wholeTable, 0, "skipped a row that repeats the header")
@@ -179,7 +179,9 @@ func (c *csvEvents) event() (*core.Event, error) {
 		}
 		var err error
 		if column.part != notEnvelope {
-			err = env.set(column.part, text)
+			if err = env.set(column.part, text); column.part == partTime {
+				c.doubtTime(i, text)
+			}
 		} else if text, err = c.plainSpelling(i, text); err == nil {
 			value := core.UntypedValue(text)
 			c.doubtValue(i, value)

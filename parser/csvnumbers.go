@@ -25,6 +25,9 @@ var (
 	// A plain space is left out, since it groups telephone numbers too.
 	groupedBySpaces = regexp.MustCompile(`^-?[1-9]\d{0,2}(['’\x{a0}\x{202f}]\d{3})+(\.\d+)?$`)
 
+	// Exports write ="007" so that a spreadsheet keeps the zeros.
+	textFormula = regexp.MustCompile(`^="[^"]+"$`)
+
 	withoutSpaces    = strings.NewReplacer("'", "", "’", "", "\u00a0", "", "\u202f", "")
 	fromDecimalComma = strings.NewReplacer(",", ".", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
 )
@@ -113,6 +116,8 @@ func (c *csvEvents) plainSpelling(column int, text string) (string, error) {
 		plain = "true"
 	case text == "FALSE" || text == "False":
 		plain = "false"
+	case strings.HasPrefix(text, `="`) && textFormula.MatchString(text):
+		plain = text[len(`="`) : len(text)-len(`"`)]
 	case c.row.separator != ',':
 		var err error
 		if plain, err = c.plainNumber(column, plain); err != nil {

@@ -54,14 +54,20 @@ func (s csvScanner) scan(r *csvRow, start int, separator byte) (bool, error) {
 	if s.ended(start) {
 		return false, s.interruption()
 	}
-	i := start
+	// Past this, one cell stands for all: it is enough to have the row refused, if any of them says something.
+	i, mostCells := start, max(s.in.Limits.Attributes+int(notEnvelope), 1<<16)+1
 	for more := true; more; i++ {
 		cell, end, err := s.cell(i, separator)
 		if err != nil {
 			return false, err
 		}
 		cell.from, cell.to = cell.from-start, cell.to-start
-		r.cells, i, more = append(r.cells, cell), end, s.at(end) == separator
+		if len(r.cells) < mostCells {
+			r.cells = append(r.cells, cell)
+		} else if cell.to > cell.from {
+			r.cells[mostCells-1] = cell
+		}
+		i, more = end, s.at(end) == separator
 	}
 	if err := s.interruption(); err != nil {
 		return false, err
@@ -112,7 +118,7 @@ func (s csvScanner) cell(start int, separator byte) (csvCell, int, error) {
 
 func (s csvScanner) endsCell(i int, separator byte) bool {
 	c := s.at(i)
-	return c == separator || c == '\n' || c == '\r' || c == 0 && s.ended(i)
+	return c == separator || c == '\n' || c == '\r' || c == 0 && s.ended(i) || c == endOfFile && s.ended(i+1)
 }
 
 func (s csvScanner) skipPadding(i int, separator byte) int {

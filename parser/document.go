@@ -81,7 +81,9 @@ func RootTag(head []byte) string {
 }
 
 func (s *xmlScanner) findRoot() error {
-	s.detectCharset()
+	if err := s.beginText(); err != nil {
+		return err
+	}
 	if err := s.consumeProlog(true); err != nil {
 		return err
 	}

@@ -115,7 +115,10 @@ func (r *eventReader) chooseDecoder() error {
 			}
 		}
 	}
-	if w.detectCharset(); r.syntax == syntaxUnknown {
+	if err := w.beginText(); err != nil {
+		return err
+	}
+	if r.syntax == syntaxUnknown {
 		r.syntax = w.detectSyntax()
 	}
 	switch r.syntax {
@@ -134,10 +137,8 @@ func (r *eventReader) chooseDecoder() error {
 	return nil
 }
 
-// otherBeginnings are how files begin that people take for events, with what to do about each.
+// otherBeginnings are how texts begin that people take for events, with what to do about each.
 var otherBeginnings = []struct{ start, advice string }{
-	{"\x1f\x8b", "this is compressed with gzip; unpack it first"},
-	{"PK\x03\x04", "this is a ZIP archive or a workbook; unpack it, or save the sheet as CSV"},
 	{markdownFence, "this is a Markdown code fence; remove the lines of backticks"},
 	{"//", "events cannot begin with this comment; remove it"},
 	{"/*", "events cannot begin with this comment; remove it"},

@@ -138,11 +138,11 @@ func (w *window) skip(i int, class byteClass) int {
 	}
 }
 
-// consumeSpace drops any amount of white space, and the byte-order marks that joining files leaves behind.
+// consumeSpace drops any amount of white space, and the byte-order marks and Ctrl-Zs that joining files leaves behind.
 func (w *window) consumeSpace() {
 	for {
 		switch c := w.at(0); {
-		case isSpace(c):
+		case isSpace(c), c == endOfFile:
 			w.consume(1)
 		case c == byteOrderMark[0] && w.has(0, byteOrderMark):
 			w.consume(len(byteOrderMark))
@@ -227,6 +227,8 @@ func (w *window) expected(i int, wanted string) error {
 		hint = "; write straight quotation marks"
 	case '\u00a0':
 		hint = "; write a plain space, not a no-break space"
+	case 0:
+		hint = "; " + mixedEncodings
 	}
 	return w.syntaxf(i, "expected %s, found %s%s", wanted, core.Quote(string(r)), hint)
 }
@@ -234,6 +236,9 @@ func (w *window) expected(i int, wanted string) error {
 func (w *window) notUTF8(i int) error {
 	if w.charset != nil && w.charset.wide {
 		return w.syntaxf(i, "the text is not valid %s (half a character); save the file as UTF-8", w.charset.name)
+	}
+	if w.has(i, "\xFF\xFE") {
+		return w.syntaxf(i, "UTF-16 begins here, in the middle of the file; save all of it as UTF-8")
 	}
 	return w.syntaxf(i, "the byte 0x%02X is not valid UTF-8; save the file as UTF-8", w.data[i])
 }

@@ -54,7 +54,9 @@ func (b *binaryReader) event() (*core.Event, error) {
 	case len(body) == 0:
 		data = payload{}
 	case hasSyntax(data.contentType, "json"):
-		data.body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+		if data.body, err = io.ReadAll(parser.PlainReader(b.in.Name, bytes.NewReader(body))); err != nil {
+			return nil, err
+		}
 		value, err := readValue(data.body, b.in)
 		if err != nil {
 			return nil, err

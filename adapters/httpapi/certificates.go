@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/pemfile"
 	"github.com/espalier-pubsub/espalier/services/watch"
 )
 
@@ -56,9 +57,9 @@ func (c *certificates) load(files map[string]watch.File) error {
 	if !separate {
 		key = cert
 	}
-	pair, err := tls.X509KeyPair(cert.Content, key.Content)
+	pair, err := pemfile.Pair(cert.Path, cert.Content, key.Path, key.Content)
 	if err != nil {
-		return core.Errorf(core.CodeBadValue, "%s and %s are not a certificate and its key: %w", core.Quote(cert.Path), core.Quote(key.Path), err)
+		return err
 	}
 	next := &trust{config: &tls.Config{
 		Certificates: []tls.Certificate{pair},
@@ -88,7 +89,11 @@ func (c *certificates) load(files map[string]watch.File) error {
 
 func readAuthorities(file watch.File) (all []*x509.Certificate, err error) {
 	at := core.Position{File: file.Path}
-	for block, rest := pem.Decode(file.Content); block != nil; block, rest = pem.Decode(rest) {
+	text, err := pemfile.Text(file.Path, file.Content)
+	if err != nil {
+		return nil, err
+	}
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		authority, err := x509.ParseCertificate(block.Bytes)
 		if err != nil {
 			return nil, at.Errorf(core.CodeBadValue, "PEM block %d is not a certificate: %w", len(all)+1, err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"maps"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/pemfile"
 )
 
 // Endpoint is the other broker, and how to be known to it.
@@ -119,22 +119,22 @@ func ReadTLS(s *core.Setup, host string) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, s.Errorf("ca", "%s holds no certificate in PEM", core.Quote(path))
+		if config.RootCAs, err = pemfile.Authorities(path, authorities); err != nil {
+			return nil, s.Errorf("ca", "%w", err)
 		}
 	}
 	if s.Has("cert") != s.Has("key") {
 		return nil, s.Errorf("", "cert and key must be given together")
 	}
 	if s.Has("cert") {
-		_, cert, certErr := s.ReadFile("cert")
-		_, key, keyErr := s.ReadFile("key")
+		certPath, cert, certErr := s.ReadFile("cert")
+		keyPath, key, keyErr := s.ReadFile("key")
 		if err := errors.Join(certErr, keyErr); err != nil {
 			return nil, err
 		}
-		pair, err := tls.X509KeyPair(cert, key)
+		pair, err := pemfile.Pair(certPath, cert, keyPath, key)
 		if err != nil {
-			return nil, s.Errorf("cert", "cert and key are not a pair in PEM: %v", err)
+			return nil, s.Errorf("cert", "%w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

@@ -115,7 +115,7 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path, contentT
 	const headSize = 64 << 10
 	content := bufio.NewReaderSize(source, headSize)
 	head, err := content.Peek(headSize) // a failure comes again with the next read
-	if errors.Is(err, io.EOF) && len(bytes.TrimLeft(head, "\ufeff \t\r\n")) == 0 {
+	if errors.Is(err, io.EOF) && isBlank(head) {
 		// Such a file is as likely a subscription or configuration that was never written.
 		return finding{}, core.Position{File: in.Name}.Errorf(core.CodeSyntax, "the file is empty")
 	}
@@ -137,11 +137,16 @@ func (a *app) checkFile(ctx context.Context, broker *core.Broker, path, contentT
 			return finding{kind: "configuration"}, err
 		}
 	}
-	if legacy || strings.EqualFold(parser.RootTag(head), "architecture") {
+	if legacy || strings.EqualFold(parser.RootTag(document), "architecture") {
 		_, err := a.checkConfiguration(in.Name, document)
 		return finding{kind: "configuration"}, err
 	}
 	return checkMessage(broker, in.Name, document)
+}
+
+func isBlank(content []byte) bool {
+	text, err := parser.PlainText("", content)
+	return err == nil && strings.TrimSpace(text) == ""
 }
 
 // holdsEvents tells events from the other documents by the beginning of a file, so that they can be streamed.

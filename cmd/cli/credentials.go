@@ -3,16 +3,19 @@ package cli
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/espalier-pubsub/espalier"
+	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/services/pemfile"
 )
 
 // credentialFlags say who the user is and whom to trust. No flag takes a secret itself, since any user of a
@@ -67,15 +70,31 @@ func secretFrom(path, variable string) (string, error) {
 	return readSecret(file, path)
 }
 
-// readSecret reads one line, without its end or a byte order mark.
+// readSecret reads one line, without its end. Its errors have no position, by which the line would be shown.
 func readSecret(from io.Reader, name string) (string, error) {
 	const longest = 16 << 10
 	content, err := io.ReadAll(io.LimitReader(from, longest+1))
-	secret := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
-	if err == nil && (secret == "" || len(content) > longest || strings.ContainsAny(secret, "\r\n\x00")) {
-		return "", fmt.Errorf("%s must hold one line of UTF-8, of up to 16 KiB", name)
+	if err != nil {
+		return "", err
 	}
-	return secret, err
+	text, err := parser.PlainText(name, content)
+	if err != nil {
+		return "", fmt.Errorf("%s: %s", name, core.Problems(err)[0].Message)
+	}
+	secret := strings.TrimRight(text, "\n")
+	if secret == "" || len(content) > longest || strings.Contains(secret, "\n") || !utf8.ValidString(secret) {
+		return "", fmt.Errorf("%s must hold one line of UTF-8 or UTF-16, of up to 16 KiB", name)
+	}
+	return secret, nil
+}
+
+func readPair(certPath, keyPath string) (tls.Certificate, error) {
+	cert, certErr := os.ReadFile(certPath)
+	key, keyErr := os.ReadFile(keyPath)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return pemfile.Pair(certPath, cert, keyPath, key)
 }
 
 func (f credentialFlags) tlsConfig() (*tls.Config, error) {
@@ -85,14 +104,14 @@ func (f credentialFlags) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(content) {
-			return nil, fmt.Errorf("%s has no certificate in PEM", ca)
+		if config.RootCAs, err = pemfile.Authorities(ca, content); err != nil {
+			return nil, err
 		}
 	}
 	cert, key := cmp.Or(f.cert, os.Getenv("ESPALIER_CERT")), cmp.Or(f.key, os.Getenv("ESPALIER_KEY"))
 	switch {
 	case cert != "":
-		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(key, cert))
+		pair, err := readPair(cert, cmp.Or(key, cert))
 		if err != nil {
 			return nil, fmt.Errorf("cannot use the client certificate %s: %w", cert, err)
 		}

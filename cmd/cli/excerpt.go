@@ -22,7 +22,7 @@ type excerpt struct {
 	cut   bool // the line goes on to the left
 }
 
-// excerptAt reads the line of a position again. There is none for a pipe, or for text that is not UTF-8.
+// excerptAt reads the line of a position again. There is none for a pipe, or for a file that is no text.
 func (a *app) excerptAt(at core.Position) (excerpt, bool) {
 	if at.Line == 0 {
 		return excerpt{}, false
@@ -43,12 +43,7 @@ func (a *app) excerptAt(at core.Position) (excerpt, bool) {
 
 func readExcerpt(source io.Reader, at core.Position) (e excerpt, ok bool) {
 	const before, after = 70, 40
-	r := bufio.NewReader(source)
-	if head, _ := r.Peek(4); bytes.IndexByte(head, 0) >= 0 || bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		return e, false
-	} else if mark := "\uFEFF"; bytes.HasPrefix(head, []byte(mark)) {
-		_, _ = r.Discard(len(mark))
-	}
+	r := bufio.NewReader(parser.PlainReader(at.File, source))
 	for range at.Line - 1 {
 		if !skipLine(r) {
 			return e, false

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -28,7 +29,7 @@ func readVerdict(r *http.Request, session *core.Session) (v verdict, cursors []c
 	if err != nil {
 		return v, nil, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+	decoder := json.NewDecoder(parser.PlainReader("", bytes.NewReader(body)))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&v)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -3,6 +3,8 @@
 package lines
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"path"
@@ -73,7 +75,7 @@ func (g grammar) format() core.Format {
 }
 
 // bracketedLog begins like JSON or XML and is neither: "[2026-01-05 …]", "[INFO]", or syslog's "<34>".
-var bracketedLog = regexp.MustCompile(`^(\x{feff})?\s*(\[ *\w|<\d)`)
+var bracketedLog = regexp.MustCompile(`^\s*(\[ *\w|<\d)`)
 
 // claims leaves a .log file that holds JSON or XML to those formats.
 func claims(in core.Input, head []byte) bool {
@@ -82,7 +84,8 @@ func claims(in core.Input, head []byte) bool {
 		return strings.EqualFold(strings.TrimSpace(mediaType), MediaType)
 	}
 	return strings.EqualFold(path.Ext(in.Name), ".log") &&
-		(bracketedLog.Match(head) || !parser.JSON.Claims(in, head) && !parser.XML.Claims(in, head))
+		(bracketedLog.MatchReader(bufio.NewReader(parser.PlainReader("", bytes.NewReader(head)))) ||
+			!parser.JSON.Claims(in, head) && !parser.XML.Claims(in, head))
 }
 
 // event returns nil for a line that is skipped.

@@ -46,6 +46,14 @@ func TestLogsAsTheyAreSaved(t *testing.T) {
 		"\n":                              "a.LOG: the input holds no events",
 		"[2026-01-05] up\n":               "1 line=[2026-01-05] up",
 		"\x1b[1;32mup\x1b[0m\n":           "1 line=up",
+		"\xff\xfe[\x00a\x00]\x00":         "1 line=[a]",
+		"a\x00\n\x00b\x00":                "1 line=a\n2 line=b",
+		"a\r\rb\r":                        "1 line=a\n3 line=b",
+		strings.Repeat("\r", 2000) + "a":  "2001 line=a",
+		"a\rforged\nb\rforged":            "1 line=a\rforged\n2 line=b\rforged",
+		"a\n\ufeffb\n\x1a":                "1 line=a\n2 line=b",
+		"\x1f\x8b\x08\n":                  "a.LOG:1:1: this is compressed with gzip; unpack it first",
+		"a\nb\x00":                        "1 line=a\na.LOG:2:1: the line has zero bytes; if a part of the log is in UTF-16, as PowerShell's >> appends it, save all of it as UTF-8\n2 line=b\x00",
 		"<34>up\n":                        "1 line=<34>up",
 		`{"n":1}`:                         "1 n=1",
 		`[ {"n":1}]`:                      "1 n=1",
@@ -95,7 +103,7 @@ func TestEveryLineComesThroughHoweverItIsRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var text string
 		var want []string
-		for i, line := range rapid.SliceOfN(rapid.StringMatching(`[!-~é][^\r\n\x1b]*`), 1, 8).Draw(t, "lines") {
+		for i, line := range rapid.SliceOfN(rapid.StringMatching(`[!-~é][^\r\n\x00\x1a\x1b]*`), 1, 8).Draw(t, "lines") {
 			text += line + rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end")
 			want = append(want, fmt.Sprintf("%d line=%s", i+1, line))
 		}

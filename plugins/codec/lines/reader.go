@@ -2,16 +2,15 @@ package lines
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
 )
 
 type reader struct {
@@ -21,7 +20,9 @@ type reader struct {
 	at    core.Position
 	err   error
 
-	found, skipped, warnedOfBytes bool
+	found, skipped, warnedOfBytes, warnedOfZeros bool
+
+	sawLF, onlyCR bool
 }
 
 func newReader(r io.Reader, in core.Input, g grammar) *reader {
@@ -29,9 +30,25 @@ func newReader(r io.Reader, in core.Input, g grammar) *reader {
 	if in.Warn == nil {
 		in.Warn = func(core.Position, string) {}
 	}
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, in.Limits.Event)
-	return &reader{grammar: g, in: in, lines: lines, at: core.Position{File: in.Name, Column: 1}}
+	log := &reader{grammar: g, in: in, lines: bufio.NewScanner(parser.PlainReader(in.Name, r)), at: core.Position{File: in.Name, Column: 1}}
+	log.lines.Buffer(nil, in.Limits.Event)
+	log.lines.Split(log.split)
+	return log
+}
+
+// split ends lines at a lone CR only in a log that has no LF. In any other, a stranger whose words are logged
+// could forge a line with one.
+func (r *reader) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if !r.sawLF && !r.onlyCR {
+		r.sawLF = bytes.IndexByte(data, '\n') >= 0
+		r.onlyCR = !r.sawLF && (atEOF || len(data) >= r.in.Limits.Event)
+	}
+	if r.onlyCR {
+		if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
+			return end + 1, data[:end], nil
+		}
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func (r *reader) Position() core.Position { return r.at }
@@ -58,7 +75,11 @@ var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 // text mends a line instead of refusing it: a log quotes what strangers send, and one of them must not be able
 // to stop whoever follows it.
 func (r *reader) text() string {
-	line := r.lines.Text()
+	line := strings.TrimRight(strings.TrimLeft(r.lines.Text(), "\x1a\uFEFF"), "\x1a") // what joining files leaves behind
+	if !r.warnedOfZeros && strings.Contains(line, "\x00") {
+		r.warnedOfZeros = true
+		r.in.Warn(r.at, "the line has zero bytes; if a part of the log is in UTF-16, as PowerShell's >> appends it, save all of it as UTF-8")
+	}
 	if strings.Contains(line, "\x1b") {
 		line = colour.ReplaceAllString(line, "")
 	}

@@ -157,6 +157,7 @@ func (r *reading) file(key string, neededBy setting) string {
 }
 
 func (r *reading) path(s setting) string {
+	s.text = strings.ReplaceAll(s.text, `\`, "/") // which Windows takes too, so that a file from there works anywhere
 	s.text = strings.NewReplacer(home+"/conf/", "", home, "..").Replace(s.text)
 	return r.convert(s, asWritten)
 }

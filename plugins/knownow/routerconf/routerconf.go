@@ -3,7 +3,9 @@
 package routerconf
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,17 +14,12 @@ import (
 	"github.com/espalier-pubsub/espalier/parser"
 )
 
-var telltale = regexp.MustCompile(`(?m)^[ \t]*(ns_section|ns_param|set)[ \t]`)
+var telltale = regexp.MustCompile(`(^|[\r\n])[\t\p{Zs}]*(ns_section|ns_param|set)[\t\p{Zs}]`)
 
 // Is reports whether a text is a knrouter.conf, and not XML.
 func Is(text []byte) bool {
-	script, err := decode("", text)
-	return err == nil && !strings.HasPrefix(strings.TrimSpace(script), "<") && telltale.MatchString(script)
-}
-
-func decode(name string, text []byte) (string, error) {
-	text, err := parser.UTF8(name, text)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
+	script, err := io.ReadAll(parser.PlainReader("", bytes.NewReader(text)))
+	return err == nil && !bytes.HasPrefix(bytes.TrimSpace(script), []byte("<")) && telltale.Match(script)
 }
 
 // Translation is what a knrouter.conf means here.
@@ -36,7 +33,7 @@ type Translation struct {
 
 // Translate reads a knrouter.conf. The error joins every problem, each with its line.
 func Translate(name string, text []byte) (*Translation, error) {
-	source, err := decode(name, text)
+	source, err := parser.PlainText(name, text)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func translate(t *testing.T, name, text string) (configuration string, ignored [
 func TestAFileBecomesAConfigurationAndWhatIsIgnoredIsNamed(t *testing.T) {
 	text, err := os.ReadFile("testdata/knrouter.conf")
 	configtest.Must(t, err)
-	for _, variant := range []string{string(text), "\uFEFF" + strings.ReplaceAll(string(text), "\n", "\r\n")} {
+	for _, variant := range []string{string(text), "\uFEFF" + strings.ReplaceAll(string(text), "\n", "\r\n"), strings.ReplaceAll(string(text), "\n", "\r") + "\x1a"} {
 		got, ignored := translate(t, "knrouter.conf", variant)
 		configtest.Equal(t, got, `<architecture><pack use="standard"/><listen address="127.0.0.1:8100"/><services><service use="knownow">`+
 			`<hostname>kn.example</hostname><expiry>+600</expiry><reconnect>120s</reconnect><persistent>/orders</persistent><persistent>/stock</persistent>`+
@@ -45,7 +45,7 @@ ns_param authentication_module "${bindir}/knauthenticate${ext}"
 ns_param authorization_module "${bindir}/knauthorize${ext}"
 ns_section ns/server/${servername}/module/knauthenticate"
 ns_param passwordFilePath "${homedir}/conf/passwd"
-ns_param permsFilePath ${homedir}/rules/perms
+ns_param permsFilePath ${homedir}\rules\perms
 ns_section ns/module/nsopenssl
 ns_param port 9443
 ns_param CertFile cert.pem
@@ -57,8 +57,10 @@ ns_param KeyFile rsa.pem`)
 
 func TestAFaultIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"ns_param help_url \"a\n\n":                  "f:2: this quotation mark is never closed",
-		"ns_param help_url \"a\nns_param url \"/b\"": "f:2: the quotation that begins here",
+		"ns_param help_url \"a\n\n":                             "f:2: this quotation mark is never closed",
+		"ns_param help_url \"a\nns_param url \"/b\"":            "f:2: the quotation that begins here",
+		"ns_param “authorization_module” knauthorize":           "f:2: \"“\" cannot stand here",
+		"ns_param\u00a0maxline 5":                               "plain spaces",
 		"set b [x":                                              "f:2: this [ is never closed",
 		"ns_param maxline":                                      "f:2: ns_param takes 2 words",
 		"set httpport 80000":                                    "f:2: cannot use httpport",

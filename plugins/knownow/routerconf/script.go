@@ -1,6 +1,7 @@
 package routerconf
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -66,6 +67,10 @@ func (s *script) next() (st statement, err error) {
 	return st, nil
 }
 
+// pasted is what a word processor or a web page puts in place of Tcl's quotation marks and spaces, with the
+// characters that cannot be seen. Read as a part of a name, one would have a parameter ignored.
+var pasted = regexp.MustCompile(`^[“”„‘’]|[\x{a0}\x{202f}\p{Cf}]`)
+
 func (s *script) word() (w word, err error) {
 	if s.text[0] == '{' {
 		w.text, err = s.enclosed('{', '}')
@@ -98,6 +103,9 @@ func (s *script) word() (w word, err error) {
 		}
 	}
 	w.text = text.String()
+	if found := pasted.FindString(w.text); found != "" && !quoted {
+		return w, s.errorf(start, "%s cannot stand here; write straight quotation marks and plain spaces", core.Quote(found))
+	}
 	return w, nil
 }
 

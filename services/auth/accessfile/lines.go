@@ -8,10 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
 )
 
 // CodeBadEntry is the code of a faulty line. Whoever reports it must not show the line, which may hold a secret.
@@ -19,13 +17,13 @@ const CodeBadEntry core.Code = "bad-entry"
 
 const mostProblems = 20
 
-// splitLines takes UTF-8, or UTF-16 with a byte order mark, and any line ends.
 func splitLines(path string, content []byte) ([]string, error) {
-	content, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), content)
+	text, err := parser.PlainText(path, content)
 	if err != nil {
-		return nil, core.Position{File: path}.Errorf(core.CodeSyntax, "cannot decode the file: %w", err)
+		fault := core.Problems(err)[0]
+		return nil, fault.Position.Errorf(CodeBadEntry, "%s", fault.Message)
 	}
-	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), "\n"), nil
+	return strings.Split(text, "\n"), nil
 }
 
 // entryOf returns a line without its comment and the space round it.
@@ -67,9 +65,10 @@ func eachEntry(path string, content []byte, read func(entry string, at core.Posi
 	return errors.Join(problems...)
 }
 
-// isInvisible finds what would make a rule name another user or topic than it seems to.
+// isInvisible finds what would make a rule name another user or topic than it seems to. The two joiners are
+// part of how Persian and other languages are spelt.
 func isInvisible(r rune) bool {
-	return r != '\t' && unicode.IsControl(r) || r == '\u200b' || r == '\ufeff'
+	return r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Cf, r) && !unicode.Is(unicode.Join_Control, r)
 }
 
 func splitTrimmed(text, separator string, most int) []string {
@@ -94,6 +93,10 @@ func CheckName(name string) error {
 		return errors.New("a name cannot be longer than 256 bytes")
 	case strings.ContainsAny(name, ":,#\t\"") || strings.ContainsFunc(name, isInvisible) || strings.ContainsRune(name, utf8.RuneError):
 		return errors.New("a name must be in UTF-8, without a colon, comma, double quote, # or control character")
+	case strings.ContainsAny(name, "“”„«»") || strings.IndexAny(name, "'‘’") == 0:
+		return errors.New("a name cannot stand in quotation marks")
+	case strings.ContainsAny(name, ";\u00a0\u202f"):
+		return errors.New("a name cannot hold a semicolon or a no-break space; commas part the names of a list")
 	case strings.TrimSpace(name) != name:
 		return errors.New("a name cannot begin or end with a space")
 	}

@@ -103,6 +103,8 @@ func readURL(word string) (string, error) {
 		return "", fmt.Errorf("the URL %s is not a path that begins with /", core.Quote(word))
 	case strings.Contains(word, "*"):
 		return "", fmt.Errorf("the URL %s has a *, and there are no wildcards: inherit covers what is below a URL, and %%2A is a star", core.Quote(word))
+	case strings.Contains(word, `\`):
+		return "", fmt.Errorf("the URL %s has a backslash; / parts its segments, and %%5C is a backslash", core.Quote(word))
 	case err != nil:
 		return "", fmt.Errorf("the URL %s has a %% that escapes nothing; write it as %%25", core.Quote(word))
 	}
