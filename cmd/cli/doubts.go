@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,8 +13,12 @@ type doubts struct {
 	timed   bool     // the subscription gives a duration, and no event has lacked a time yet
 	unseen  []string // attributes that it names, and that no event has had yet
 	derived []string // names that it gives to results of its own
+	pasted  []string // values with characters that were probably not meant
 	first   *core.Event
 }
+
+// pastedValue finds what copying from a document brings along: curly quotes round a value, and what cannot be seen.
+var pastedValue = regexp.MustCompile(`^[“„‘].*[”“’]$|[\x{a0}\x{202f}\p{Cf}]`)
 
 func newDoubts(subscription *core.Element, components []core.Component) *doubts {
 	d := new(doubts)
@@ -59,7 +64,9 @@ func (d *doubts) readParameters(e *core.Element, params core.Params) {
 		case spec.Type == core.ParamDuration:
 			d.timed = true
 		case spec.Name == "name":
-			d.unseen = append(d.unseen, strings.TrimSpace(value))
+			d.unseen = append(d.unseen, strings.Trim(value, " \t\r\n"))
+		case spec.Name == "value" && pastedValue.MatchString(value):
+			d.pasted = append(d.pasted, value)
 		case spec.Name == "by":
 			d.unseen = append(d.unseen, strings.Fields(value)...)
 		}
@@ -87,6 +94,9 @@ func (d *doubts) whyNothing() (warnings []string) {
 	d.first.Walk(func(name string, _ core.Value) { present = append(present, name) })
 	for _, name := range d.unseen {
 		warnings = append(warnings, "nothing was selected, and no event has the attribute "+core.Quote(name)+core.Suggest(name, present))
+	}
+	for _, value := range d.pasted {
+		warnings = append(warnings, "nothing was selected, and the value "+core.Quote(value)+" has curly quotes, a no-break space or an invisible character")
 	}
 	return warnings
 }

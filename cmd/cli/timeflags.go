@@ -22,7 +22,7 @@ func (f *timeFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.from, "time-from", "", "take each event's time from the attribute `ATTR`")
 	flags.StringVar(&f.format, "time-format", "",
-		"how that is written: rfc3339, s, ms, us, ns, or a `LAYOUT` such as '%d/%m/%Y %H:%M' (default: rfc3339 or ms)")
+		"how that is written: rfc3339, s, ms, us, ns, spreadsheet, or a `LAYOUT` such as '%d/%m/%Y %H:%M' (default: rfc3339 or ms)")
 	flags.StringVar(&f.zone, "time-zone", "", "the `ZONE` of such times that name none, as Europe/Oslo or +02:00 (default UTC)")
 	flags.Var(&parsedFlag[time.Duration]{&f.slack, core.ParseDuration, "DURATION", ""}, "slack", "sort events that are this far out of order")
 	flags.Var(&parsedFlag[int]{&f.memory, core.ParseSize, "SIZE", core.FormatSize(f.memory)}, "slack-memory", "the most that sorting may hold")

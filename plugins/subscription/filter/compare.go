@@ -52,6 +52,11 @@ func comparison(tag, meaning, attributes string, holds relation) core.Predicate 
 			if err != nil {
 				return core.Condition{}, err
 			}
+			if tag != "EQ" && tag != "NE" {
+				if err := refuseDressedNumber(b, operands[0]); err != nil {
+					return core.Condition{}, err
+				}
+			}
 			name := b.String("name")
 			constraints := []core.Constraint{{Op: tag, Name: name, Values: operands}}
 			if tag == "NE" {

@@ -1,6 +1,10 @@
 package filter
 
-import "github.com/espalier-pubsub/espalier/core"
+import (
+	"regexp"
+
+	"github.com/espalier-pubsub/espalier/core"
+)
 
 // form says how predicates see a part of the envelope that people write differently.
 type form uint8
@@ -54,6 +58,17 @@ func readOperands(b *core.Build) ([]core.Value, error) {
 		}
 	}
 	return operands, nil
+}
+
+// dressedNumber has a typographic minus, a comma or other mark between its digits, or nothing before its point.
+var dressedNumber = regexp.MustCompile(`^([−–]\d[\d.,]*|-?\d[\d.]*([,'’\x{a0}\x{202f}]\d[\d.]*)+|-?[.,]\d+)$`)
+
+// refuseDressedNumber keeps a bound such as 19,5 from being compared as text, by which 2 is the greater.
+func refuseDressedNumber(b *core.Build, bound core.Value) error {
+	if _, isNumber := bound.Float(); isNumber || bound.Type() != core.TypeUntyped || !dressedNumber.MatchString(bound.String()) {
+		return nil
+	}
+	return b.Errorf("value", `%s would be compared as text; write a number as in -1234.5 or 0.5, or give type="string"`, core.Quote(bound.String()))
 }
 
 // refuseTime keeps a test of text from being silently false for every event.

@@ -33,7 +33,7 @@ func goLayout(format string) (string, error) {
 		layout.WriteString(part)
 	}
 	if sample := time.Date(2026, 11, 28, 20, 37, 49, 0, time.UTC); sample.Format(layout.String()) == layout.String() {
-		return "", fmt.Errorf(`--time-format %s is none of rfc3339, s, ms, us and ns, nor a layout such as "%%d/%%m/%%Y %%H:%%M:%%S" or "02/01/2006 15:04:05"`,
+		return "", fmt.Errorf(`--time-format %s is none of rfc3339, s, ms, us, ns and spreadsheet, nor a layout such as "%%d/%%m/%%Y %%H:%%M:%%S" or "02/01/2006 15:04:05"`,
 			core.Quote(format))
 	}
 	return layout.String(), nil

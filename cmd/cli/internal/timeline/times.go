@@ -21,7 +21,9 @@ type Times struct {
 	zone      *time.Location
 }
 
-var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond, "%s": time.Second}
+const day = 24 * time.Hour
+
+var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond, "%s": time.Second, "spreadsheet": day}
 
 // NewTimes checks a format and a zone, either of which may be empty.
 func NewTimes(attribute, format, zone string) (t *Times, err error) {
@@ -30,7 +32,7 @@ func NewTimes(attribute, format, zone string) (t *Times, err error) {
 	case format == "":
 		t.unit = time.Millisecond
 	case t.unit == 0 && !strings.EqualFold(format, "rfc3339"):
-		if t.layout, err = goLayout(format); err != nil {
+		if t.layout, err = goLayout(plainSpaces.Replace(format)); err != nil {
 			return nil, err
 		}
 		t.yearless = !strings.Contains(t.layout, "06")
@@ -50,13 +52,16 @@ func (t *Times) of(e *core.Event, expected time.Time) (when time.Time, doubt str
 			core.Quote(t.attribute), core.Suggest(t.attribute, names))
 	}
 	if t.unit != 0 {
-		if number, ok := numberOf(v); ok {
+		if number, ok := numberOf(v); ok && t.unit == day {
+			when, err = t.serial(number, expected)
+			return when, "", err
+		} else if ok {
 			return t.counted(number)
 		} else if t.format != "" {
 			return when, "", t.unreadable(v.String(), "a number")
 		}
 	}
-	if when, err = t.written(strings.TrimSpace(v.String()), expected); err == nil && t.yearless {
+	if when, err = t.written(plainSpaces.Replace(strings.TrimSpace(v.String())), expected); err == nil && t.yearless {
 		doubt = fmt.Sprintf("--time-format has no year, so %d is assumed", assumedYear)
 	}
 	return when.UTC(), doubt, err
@@ -97,8 +102,23 @@ func (t *Times) counted(number core.Value) (when time.Time, doubt string, err er
 	if t.format == "" && when.Year() < 1973 {
 		doubt = fmt.Sprintf("the time %s is read as milliseconds, which makes it %s; if it counts seconds, give --time-format s",
 			number, when.Format(time.RFC3339Nano))
+		if 30_000 < rough && rough < 70_000 {
+			doubt += "; if it is a spreadsheet's date, --time-format spreadsheet"
+		}
 	}
 	return when, doubt, nil
+}
+
+// serial reads the days since the end of 1899 by which spreadsheets count. Their digits reach to milliseconds.
+func (t *Times) serial(number core.Value, expected time.Time) (time.Time, error) {
+	// Excel takes 1900 for a leap year, so programs agree only from its March on.
+	const march1900, year1970, year10000 = 61, 25569, 2958466
+	days, _ := number.Float()
+	if days < march1900 || days >= year10000 {
+		return time.Time{}, core.Errorf(core.CodeBadValue, "the time %s in %s is not a spreadsheet's date, such as 46156.5", number, core.Quote(t.attribute))
+	}
+	wall := time.UnixMilli(int64(math.Round((days - year1970) * float64(day.Milliseconds())))).UTC()
+	return inZone(wall, t.zone, expected).UTC(), nil
 }
 
 // split parts a number at its decimal point. A float would round away the nanoseconds of a time in seconds.
@@ -135,11 +155,18 @@ var (
 	halfOfDay     = regexp.MustCompile(`[ap]m\b`)
 	// shortened is how a spreadsheet saves a long number that it shows with six digits.
 	shortened = regexp.MustCompile(`^\d(\.\d{1,5})?E\+\d\d$`)
+	// dotNetDate is how ConvertTo-Json of Windows PowerShell writes a time. The offset does not change the instant.
+	dotNetDate = regexp.MustCompile(`^/Date\((-?\d{1,14})(?:[+-]\d{4})?\)/$`)
+	// Many programs now put a no-break space before AM and PM.
+	plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
 )
 
 func (t *Times) written(text string, expected time.Time) (time.Time, error) {
 	layout := t.layout
 	if layout == "" {
+		if strings.HasPrefix(text, "/Date(") && dotNetDate.MatchString(text) {
+			return core.ParseTime(dotNetDate.FindStringSubmatch(text)[1])
+		}
 		if _, isNumber := core.ParseNumber(text); isNumber {
 			return time.Time{}, t.unreadable(text, "RFC 3339")
 		}
