@@ -3,7 +3,6 @@ package mail
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net"
 	"net/netip"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/pemfile"
 )
 
 // Service provides a [*Sender].
@@ -82,8 +82,8 @@ func (m *Sender) readTrust(s *core.Setup) error {
 	if err != nil {
 		return err
 	}
-	if m.tls.RootCAs = x509.NewCertPool(); !m.tls.RootCAs.AppendCertsFromPEM(content) {
-		return s.Errorf("ca", "%s holds no certificate in PEM form", path)
+	if m.tls.RootCAs, err = pemfile.Authorities(path, content); err != nil {
+		return s.Errorf("ca", "%w", err)
 	}
 	return nil
 }
