@@ -15,7 +15,7 @@ const (
 
 var limitParams = core.Params{
 	core.Size("event").Positive(), core.Size("request").Positive(), core.Size("subscription").Positive(),
-	core.Int("depth").Positive(), core.Int("attributes").Positive(),
+	core.Int("subscriptions").Positive(), core.Int("depth").Positive(), core.Int("attributes").Positive(),
 	core.Size("outbox").Positive(), core.Size("outboxes").Positive(), core.Size("memory").Positive(),
 	core.Int("hops").Positive(), core.Duration("evaluation").Positive(),
 }
@@ -41,15 +41,16 @@ func (r *reading) limits(e *core.Element) {
 		return 0
 	}
 	r.plan.Limits = core.Limits{
-		Event:        upTo("event", greatestSize, core.FormatSize(greatestSize)),
-		Request:      value("request"),
-		Subscription: upTo("subscription", greatestSize, core.FormatSize(greatestSize)),
-		Depth:        upTo("depth", greatestDepth, core.IntValue(greatestDepth).String()),
-		Attributes:   value("attributes"),
-		Outbox:       value("outbox"),
-		Outboxes:     value("outboxes"),
-		Memory:       value("memory"),
-		Hops:         value("hops"),
-		Evaluation:   args.Duration("evaluation"),
+		Event:         upTo("event", greatestSize, core.FormatSize(greatestSize)),
+		Request:       value("request"),
+		Subscription:  upTo("subscription", greatestSize, core.FormatSize(greatestSize)),
+		Subscriptions: value("subscriptions"),
+		Depth:         upTo("depth", greatestDepth, core.IntValue(greatestDepth).String()),
+		Attributes:    value("attributes"),
+		Outbox:        value("outbox"),
+		Outboxes:      value("outboxes"),
+		Memory:        value("memory"),
+		Hops:          value("hops"),
+		Evaluation:    args.Duration("evaluation"),
 	}.OrDefaults()
 }

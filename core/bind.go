@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// Bind checks an element against the parameters and returns their values, or every problem found.
+// Bind checks an element against the parameters and returns their values, or the problems found, of which it
+// lists the first twenty or so.
 func (ps Params) Bind(e *Element, children Arity) (*Args, error) {
 	return bind("<"+e.Name+">", ps, e, children)
 }
@@ -36,10 +37,17 @@ func bind(owner string, ps Params, e *Element, children Arity) (*Args, error) {
 }
 
 func (b *binder) fail(p Position, code Code, format string, args ...any) {
-	b.problems = append(b.problems, p.Errorf(code, format, args...))
+	if !b.hasFailedEnough() {
+		b.problems = append(b.problems, p.Errorf(code, format, args...))
+	}
 }
 
+func (b *binder) hasFailedEnough() bool { return len(b.problems) >= mostProblems }
+
 func (b *binder) unknown(p Position, code Code, what string, name string) {
+	if b.hasFailedEnough() {
+		return
+	}
 	if len(b.params) == 0 {
 		b.fail(p, code, "%s takes no parameters, but has %s", b.owner, what)
 		return
@@ -62,7 +70,11 @@ func (b *binder) attribute(attr Attr) {
 func (b *binder) child(child *Element, children Arity) {
 	if spec := b.params.find(child.Name, true); spec != nil {
 		part, err := spec.Params.Bind(child, spec.Children)
-		b.problems = append(b.problems, err)
+		if err != nil && !b.hasFailedEnough() {
+			for _, problem := range Problems(err) {
+				b.problems = append(b.problems, problem)
+			}
+		}
 		b.add(argument{spec: spec, part: part, position: child.Position})
 		return
 	}
@@ -110,7 +122,7 @@ func (b *binder) text() {
 }
 
 func (b *binder) add(arg argument) {
-	if !arg.spec.Repeated && b.first(arg.spec).spec != nil {
+	if !arg.spec.Repeated && !b.hasFailedEnough() && b.first(arg.spec).spec != nil {
 		b.fail(arg.position, CodeBadStructure, "%s has %s more than once", b.owner, Quote(arg.spec.Name))
 	}
 	b.given = append(b.given, arg)
@@ -172,7 +184,9 @@ func (b *binder) literal(text string, holder *Element) (Value, error) {
 	for _, e := range [...]*Element{holder, b.element} {
 		name, written := e.Attr("type")
 		if !written {
-			name = e.SchemaType
+			if name = e.SchemaType; name == "" {
+				continue
+			}
 		}
 		t, err := ParseType(name)
 		if err != nil && written {

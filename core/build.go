@@ -53,6 +53,16 @@ func (b *Build) OnRelease(release func()) {
 	b.compiler.onRelease = append(b.compiler.onRelease, release)
 }
 
+// Reserve is for a New that may take far more memory than its tag has text, as a compiler of patterns may. Call
+// it first, with an estimate. It fails once the subscription's estimates together are over [Limits.Memory].
+func (b *Build) Reserve(bytes int) error {
+	c := b.compiler
+	if c.reserved += bytes; c.reserved > c.gen.limits.Memory {
+		return TooLarge("what it takes to build the subscription", "memory", FormatSize(c.gen.limits.Memory))
+	}
+	return nil
+}
+
 func (b *Build) service(accepts func(any) bool) *instance {
 	found := b.compiler.gen.service(accepts)
 	if found != nil {

@@ -22,7 +22,10 @@ func (c *choice) position() Position { return c.args.element.Position }
 
 // chooser turns a plan's uses into a flat list of choices.
 type chooser struct {
-	choices  []*choice
+	choices []*choice
+	// filled has each slot that a choice has. If the last one placed there was written out with parameters and
+	// merged with no other, it is the value: the next like it cannot merge either, and needs no search.
+	filled   map[slot]*choice
 	opening  []slot
 	waiting  []waitingPack
 	problems []error
@@ -36,7 +39,7 @@ type waitingPack struct {
 }
 
 func choose(uses []Use, old *generation) ([]*choice, error) {
-	var c chooser
+	c := chooser{filled: map[slot]*choice{}}
 	for _, use := range uses {
 		c.add(use, Position{}, false)
 	}
@@ -127,11 +130,17 @@ func (c *chooser) members(of *choice) []Use {
 
 // place adds a choice, or merges it with an earlier one. It reports whether the choice is new.
 func (c *chooser) place(next *choice) bool {
-	for i, earlier := range c.choices {
-		if earlier.slot() != next.slot() {
+	repeatable := next.Rules.Multiple || next.Kind.isFilter()
+	distinct := repeatable && !next.implied && !next.Kind.OwnsTag() && !next.args.bare()
+	own, rivals := next.slot(), c.choices
+	if last, filled := c.filled[own]; !filled || distinct && last != nil && sameComponent(last.component, next.component) {
+		rivals = nil
+	}
+	c.filled[own] = nil
+	for i, earlier := range rivals {
+		if earlier.slot() != own {
 			continue
 		}
-		repeatable := next.Rules.Multiple || next.Kind.isFilter()
 		switch {
 		case !sameComponent(earlier.component, next.component):
 			c.conflict(next, earlier, "has two owners")
@@ -151,7 +160,9 @@ func (c *chooser) place(next *choice) bool {
 		}
 		return false
 	}
-	c.choices = append(c.choices, next)
+	if c.choices = append(c.choices, next); distinct {
+		c.filled[own] = next
+	}
 	return true
 }
 

@@ -55,6 +55,7 @@ type compiler struct {
 	depth     int
 	nodes     int32
 	rewritten int
+	reserved  int
 	rewriting *rewriting // the outermost, if any
 }
 

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"unique"
@@ -89,21 +88,27 @@ func label(tag string, args *Args) string {
 
 // resolve checks that the children's references to steps can be tested, here or further up.
 func (c *compiler) resolve(result *compiled, op Operator, children []compiled) bool {
-	ok := true
+	ok, named := true, map[string]bool{}
 	for _, child := range children {
 		for _, ref := range child.refs {
+			if len(c.problems) >= mostProblems {
+				return false
+			}
 			switch op.Refs {
 			case RefsPassed:
 				result.refs = append(result.refs, ref)
 			case RefsRefused:
 				ok = !c.fail(refusedRef(ref, op.Tag))
 			case RefsResolved:
-				if !slices.Contains(result.Names, ref.step) {
+				if !named[ref.step] {
 					ok = !c.fail(unknownStep(ref, result.Names))
 				}
 			}
 		}
 		result.Names = append(result.Names, child.Names...)
+		for _, name := range child.Names {
+			named[name] = true
+		}
 	}
 	return ok
 }

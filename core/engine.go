@@ -1,6 +1,7 @@
 package core
 
 import (
+	"container/heap"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -199,9 +200,7 @@ func (en *engine) settle(e *Event) {
 	for i := 0; i < len(en.active); i++ {
 		s := en.active[i]
 		for len(s.ready) > 0 && !s.ended {
-			n := s.ready[len(s.ready)-1]
-			s.ready = s.ready[:len(s.ready)-1]
-			en.run(n)
+			en.run(heap.Pop(&s.ready).(*node))
 		}
 		s.keepToBudget()
 		s.active, en.active[i] = false, nil

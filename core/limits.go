@@ -10,16 +10,17 @@ import (
 // Limits bound what a broker takes and holds. A zero field stands for its default. Each comment begins
 // with the field's name in the configuration's <limits> tag, which refusals use too.
 type Limits struct {
-	Event        int           // event: bytes in one event
-	Request      int           // request: bytes in one request
-	Subscription int           // subscription: bytes in one subscription or protocol message
-	Depth        int           // depth: levels of nesting in any document
-	Attributes   int           // attributes: values in one event
-	Outbox       int           // outbox: bytes waiting for one subscriber
-	Outboxes     int           // outboxes: bytes waiting for all subscribers
-	Memory       int           // memory: bytes that one subscription's operators may retain
-	Hops         int           // hops: injections between an event and the publish that caused it
-	Evaluation   time.Duration // evaluation: metered work by one subscription in one step
+	Event         int           // event: bytes in one event
+	Request       int           // request: bytes in one request
+	Subscription  int           // subscription: bytes in one subscription or protocol message
+	Subscriptions int           // subscriptions: how many may be in force before a live one is refused
+	Depth         int           // depth: levels of nesting in any document
+	Attributes    int           // attributes: values in one event
+	Outbox        int           // outbox: bytes waiting for one subscriber
+	Outboxes      int           // outboxes: bytes waiting for all subscribers
+	Memory        int           // memory: bytes that one subscription's operators may retain, and may take to build
+	Hops          int           // hops: injections between an event and the publish that caused it
+	Evaluation    time.Duration // evaluation: metered work by one subscription in one step
 }
 
 // DefaultLimits returns the limits of a configuration that sets none.
@@ -30,6 +31,7 @@ func (l Limits) OrDefaults() Limits {
 	orDefault(&l.Event, 2<<20)
 	orDefault(&l.Request, 64<<20)
 	orDefault(&l.Subscription, 1<<20)
+	orDefault(&l.Subscriptions, 2_000_000)
 	orDefault(&l.Depth, 64)
 	orDefault(&l.Attributes, 10_000)
 	orDefault(&l.Outbox, 16<<20)
@@ -92,6 +94,9 @@ func (l Limits) judge(e *Event, m measures) error {
 		return l.TooManyAttributes()
 	case m.depth > l.Depth:
 		return l.TooDeep()
+	case m.fullNames/mostNameExpansion > l.Event:
+		return Errorf(CodeTooLarge, "the attributes' names, written in full for each value, take over %d times the limit of %s (<limits event>)",
+			mostNameExpansion, FormatSize(l.Event))
 	case m.fault != nil:
 		return m.fault
 	case !e.Time.IsZero() && (e.Time.Unix() < minMillis/1000 || e.Time.Unix() > maxMillis/1000):
@@ -100,8 +105,12 @@ func (l Limits) judge(e *Event, m measures) error {
 	return nil
 }
 
+// mostNameExpansion bounds a flattened event, in which a record's or list's name is repeated for all that it holds.
+const mostNameExpansion = 8
+
 type measures struct {
 	content, values, leaves, depth int
+	path, fullNames                int // the length of the present value's dotted name; the sum of all those
 	fault                          error
 }
 
@@ -128,12 +137,15 @@ func (m *measures) addText(name, text string) {
 func (m *measures) addFields(fields []Field, depth int) {
 	for i := range fields {
 		m.addText(fields[i].Name, fields[i].Name)
+		m.path += len(fields[i].Name) + len(".")
 		m.addValue(fields[i].Name, fields[i].Value, depth)
+		m.path -= len(fields[i].Name) + len(".")
 	}
 }
 
 func (m *measures) addValue(name string, v Value, depth int) {
 	m.values++
+	m.fullNames += m.path
 	m.depth = max(m.depth, depth)
 	switch {
 	case v.typ == TypeRecord && v.length > 0:

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"container/heap"
 	"slices"
 	"unique"
 )
@@ -25,6 +26,14 @@ func Union(b *Build) Node { return b.node.union }
 
 func (n *node) union(children [][]Match) {
 	type outline struct{ first, last, length uint64 }
+	const wide = 16
+	if len(children) > wide && len(children) == len(n.inputs) && &children[0] == &n.inputs[0] {
+		slices.Sort(n.filled)
+		children = make([][]Match, 0, 4)
+		for _, slot := range n.filled {
+			children = append(children, n.inputs[slot])
+		}
+	}
 	total := 0
 	for _, matches := range children {
 		total += len(matches)
@@ -105,6 +114,7 @@ type branch struct {
 	step      Node
 	children  []*node
 	inputs    [][]Match
+	filled    []int32 // the inputs that have matches, so that a step costs nothing for a child that has none
 	tables    []*table
 	due       []*entry
 	waiting   int // matches in inputs
@@ -127,6 +137,9 @@ func (n *node) emit(m Match) {
 		s.engine.deliver(s, m)
 		return
 	}
+	if len(parent.inputs[n.slot]) == 0 {
+		parent.filled = append(parent.filled, n.slot)
+	}
 	parent.inputs[n.slot] = append(parent.inputs[n.slot], m)
 	parent.waiting++
 	parent.schedule()
@@ -140,8 +153,21 @@ func (n *node) schedule() {
 	n.scheduled = true
 	s := n.subscription
 	s.activate()
-	at, _ := slices.BinarySearchFunc(s.ready, n, func(a, b *node) int { return int(b.order - a.order) })
-	s.ready = slices.Insert(s.ready, at, n)
+	heap.Push(&s.ready, n)
+}
+
+// agenda is a heap of the nodes that are to run in this step, children first.
+type agenda []*node
+
+func (a *agenda) Len() int           { return len(*a) }
+func (a *agenda) Less(i, j int) bool { return (*a)[i].order < (*a)[j].order }
+func (a *agenda) Swap(i, j int)      { (*a)[i], (*a)[j] = (*a)[j], (*a)[i] }
+func (a *agenda) Push(n any)         { *a = append(*a, n.(*node)) }
+
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
 }
 
 // run fires the node's timers, then gives it its children's matches.
@@ -163,10 +189,11 @@ func (n *node) run() {
 	}
 	n.waiting = 0
 	n.step(n.inputs)
-	for i, matches := range n.inputs {
-		clear(matches)
-		n.inputs[i] = matches[:0]
+	for _, slot := range n.filled {
+		clear(n.inputs[slot])
+		n.inputs[slot] = n.inputs[slot][:0]
 	}
+	n.filled = n.filled[:0]
 }
 
 func (n *node) walk(visit func(*node)) {

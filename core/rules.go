@@ -26,6 +26,9 @@ func checkRules(choices []*choice) error {
 				fail(CodeUnmetNeed, "needs a dispatcher that offers %s, and none that is selected does", op)
 			}
 		}
+		if r := c.Rules; r.Requires == 0 && len(r.Conflicts)+len(r.After)+len(r.Before) == 0 {
+			continue
+		}
 		for j, other := range choices {
 			if i == j {
 				continue
@@ -68,6 +71,7 @@ func (c *choice) breaks() Guarantees {
 func setupOrder(choices []*choice) ([]*choice, error) {
 	var ordered, path []*choice
 	var problems []error
+	visited := map[*choice]bool{}
 	var visit func(c *choice)
 	visit = func(c *choice) {
 		if start := slices.Index(path, c); start >= 0 {
@@ -79,7 +83,11 @@ func setupOrder(choices []*choice) ([]*choice, error) {
 				"components depend on each other in a cycle: %s → %s", strings.Join(names, " → "), c.Name))
 			return
 		}
-		if slices.Contains(ordered, c) {
+		if visited[c] {
+			return
+		}
+		if visited[c] = true; len(c.needs)+len(c.Rules.After) == 0 {
+			ordered = append(ordered, c)
 			return
 		}
 		path = append(path, c)

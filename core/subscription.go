@@ -24,7 +24,7 @@ type Subscription struct {
 
 	// The rest is guarded by the engine's lock, but for the outbox, which has its own.
 	ended, active, unread bool
-	ready                 []*node // the next to run is last
+	ready                 agenda
 	store                 *stateStore
 	meter                 *meter
 	tracer                *tracer
@@ -134,6 +134,9 @@ func (s *Session) adopt(t *tree, source Source) (current bool, c *commit, err er
 		return false, nil, ErrClosed
 	case b.gen != t.gen:
 		return false, nil, nil
+	// What feeds a mailbox is spared, since a restart under a lower limit must not lose it.
+	case namesake == nil && sub.sink == nil && len(b.subscriptions) >= b.gen.limits.Subscriptions:
+		err = Errorf(CodeOverflow, "the number of subscriptions is at the limit of %d (<limits subscriptions>)", b.gen.limits.Subscriptions)
 	case namesake == nil:
 		err = b.load(sub, b.gen.ledger, true)
 	case namesake != source.Replaces:

@@ -6,18 +6,21 @@ import (
 	"strings"
 )
 
+// longestCompared is how many bytes of a name count towards its likeness to another.
+const longestCompared = 64
+
 // Suggest returns the end of a message about an unknown name: the nearest known name or, if none is
 // near, the known ones. It returns "" when nothing is known.
 func Suggest(name string, known []string) string {
-	const longestName, mostListed = 64, 24
+	const mostListed = 24
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	if len(known) == 0 {
 		return ""
 	}
-	name = strings.ToLower(name[:min(len(name), longestName)])
+	name = folded(name)
 	nearest, least := "", 0
 	for _, candidate := range known {
-		if d := editDistance(name, strings.ToLower(candidate)); nearest == "" || d < least {
+		if d := editDistance(name, folded(candidate)); nearest == "" || d < least {
 			nearest, least = candidate, d
 		}
 	}
@@ -30,25 +33,31 @@ func Suggest(name string, known []string) string {
 	return "; known here: " + strings.Join(known, ", ")
 }
 
+func folded(name string) string {
+	name = strings.ToLower(name[:min(len(name), longestCompared)])
+	return name[:min(len(name), longestCompared)] // a small letter may be longer than its capital
+}
+
 // editDistance counts insertions, deletions, replacements and swaps of neighbours.
 func editDistance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
+	var rows [3][longestCompared + 1]uint8
+	older, last, row := &rows[0], &rows[1], &rows[2]
+	for i := range len(a) + 1 {
+		older, last, row = last, row, older
+		for j := range len(b) + 1 {
 			if i == 0 || j == 0 {
-				d[i][j] = i + j
+				row[j] = uint8(i + j)
 				continue
 			}
-			replace := d[i-1][j-1]
+			replace := last[j-1]
 			if a[i-1] != b[j-1] {
 				replace++
 			}
-			d[i][j] = min(d[i-1][j]+1, d[i][j-1]+1, replace)
+			row[j] = min(last[j]+1, row[j-1]+1, replace)
 			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
+				row[j] = min(row[j], older[j-2]+1)
 			}
 		}
 	}
-	return d[len(a)][len(b)]
+	return int(row[len(b)])
 }

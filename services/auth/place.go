@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,11 +26,18 @@ type lists struct {
 // list is those whom some rules name.
 type list struct {
 	anyone bool
-	users  map[string]bool // with the members of the groups, as far as the group file knows them
+	users  map[string]bool // with the members of the small groups, as far as the group file knows them
+	crowds []members       // the large ones, which all lists share
 	groups []string        // for the groups that an [Authenticator] gives
 }
 
-func (p *place) add(url string, rule accessfile.Rule, groups map[string][]string) {
+// members is the users of one group.
+type members = map[string]bool
+
+// mostCopied is the largest group whose members are copied into each list that names it.
+const mostCopied = 32
+
+func (p *place) add(url string, rule accessfile.Rule, groups map[string]members) {
 	for segment := range strings.FieldsFuncSeq(url, func(r rune) bool { return r == '/' }) {
 		if p.below == nil {
 			p.below = map[string]*place{}
@@ -44,7 +52,7 @@ func (p *place) add(url string, rule accessfile.Rule, groups map[string][]string
 	}
 }
 
-func (ls *lists) add(rule accessfile.Rule, groups map[string][]string) {
+func (ls *lists) add(rule accessfile.Rule, groups map[string]members) {
 	l := &list{users: map[string]bool{}}
 	switch {
 	case !rule.Deny:
@@ -60,9 +68,10 @@ func (ls *lists) add(rule accessfile.Rule, groups map[string][]string) {
 		case name == accessfile.Anyone:
 			l.anyone = true
 		case rule.OfGroups:
-			l.groups = append(l.groups, name)
-			for _, member := range groups[name] {
-				l.users[member] = true
+			if l.groups = append(l.groups, name); len(groups[name]) > mostCopied {
+				l.crowds = append(l.crowds, groups[name])
+			} else {
+				maps.Copy(l.users, groups[name])
 			}
 		default:
 			l.users[name] = true
@@ -71,7 +80,8 @@ func (ls *lists) add(rule accessfile.Rule, groups map[string][]string) {
 }
 
 func (l *list) has(who *core.Principal) bool {
-	return l.anyone || l.users[who.Name] || slices.ContainsFunc(who.Groups, func(g string) bool { return slices.Contains(l.groups, g) })
+	return l.anyone || l.users[who.Name] || slices.ContainsFunc(l.crowds, func(crowd members) bool { return crowd[who.Name] }) ||
+		slices.ContainsFunc(who.Groups, func(g string) bool { return slices.Contains(l.groups, g) })
 }
 
 // inherit completes the lists of a place and those below it with what holds from above.

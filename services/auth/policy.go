@@ -17,7 +17,7 @@ import (
 type policy struct {
 	users  map[string]accessfile.Hash // nil without a passwd file
 	tokens map[accessfile.Digest]accessfile.Token
-	groups map[string][]string
+	groups map[string]members
 	rules  map[accessfile.Method]*place
 	doubts []string // what is odd but no fault: removing a user must not depend on tidying the other files
 
@@ -28,7 +28,7 @@ type policy struct {
 
 func readPolicy(files map[string]watch.File, prefix string) (*policy, error) {
 	passwd, group, perms, tokens := files[passwdFile], files[groupFile], files[permsFile], files[tokensFile]
-	p := &policy{groups: map[string][]string{}, rules: map[accessfile.Method]*place{}}
+	p := &policy{groups: map[string]members{}, rules: map[accessfile.Method]*place{}}
 	var passwdErr, tokensErr error
 	if _, given := files[passwdFile]; given {
 		p.users, passwdErr = accessfile.ReadPasswd(passwd.Path, passwd.Content)
@@ -44,7 +44,12 @@ func readPolicy(files map[string]watch.File, prefix string) (*policy, error) {
 		p.doubt(core.Position{File: perms.Path}, "the file has no rules, so it guards nothing")
 	}
 	for _, g := range groups {
-		p.groups[g.Name] = append(p.groups[g.Name], g.Members...)
+		if p.groups[g.Name] == nil {
+			p.groups[g.Name] = members{}
+		}
+		for _, user := range g.Members {
+			p.groups[g.Name][user] = true
+		}
 		p.doubtUsers(g.At, g.Members...)
 	}
 	for _, token := range slices.SortedFunc(maps.Values(p.tokens), func(a, b accessfile.Token) int { return a.At.Line - b.At.Line }) {

@@ -92,17 +92,19 @@ func newSuccession(b *core.Build, single bool) (core.Node, error) {
 
 func (s *succession) checkNots() error {
 	parent := s.b.Element().Name
-	var taken []string // the names of the steps that add events to a run
+	taken := map[string]bool{} // the names of the steps that add events to a run
 	for i, step := range s.b.Children() {
 		at := s.b.Rest()[i].Position
 		for _, name := range step.Refs {
-			if !slices.Contains(taken, name) {
+			if !taken[name] {
 				return at.Errorf(core.CodeBadStructure, "the step %s is part of a <not>, which adds no event to refer to", core.Quote(name))
 			}
 		}
 		switch {
 		case !s.roles[i].forbids:
-			taken = append(taken, step.Names...)
+			for _, name := range step.Names {
+				taken[name] = true
+			}
 		case i == 0:
 			return at.Errorf(core.CodeBadStructure, "<not> cannot be the first step of <%s>: a run must start with a match", parent)
 		case i == len(s.roles)-1 && s.within == 0:

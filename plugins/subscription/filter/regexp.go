@@ -9,12 +9,8 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
-const (
-	// mostInstructions bounds an expression's memory, which a few repeats can make far larger than its text.
-	mostInstructions = 20_000
-	// mostUninterrupted is the work, in instructions times bytes, that may be done between two calls of Spend.
-	mostUninterrupted = 2_000_000
-)
+// mostUninterrupted is the work, in instructions times bytes, that may be done between two calls of Spend.
+const mostUninterrupted = 2_000_000
 
 var expression = core.Predicate{
 	Tag:     "RE",
@@ -64,6 +60,12 @@ type matcher struct {
 }
 
 func newMatcher(b *core.Build, pattern string) (*matcher, error) {
+	if len(pattern) > longestExpression {
+		return nil, b.Errorf("value", "the regular expression is too large: the limit is %s", core.FormatSize(longestExpression))
+	}
+	if err := b.Reserve(costOfParsing(pattern)); err != nil {
+		return nil, err
+	}
 	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, b.Errorf("value", "the regular expression is not valid RE2: %s in %s", fault.Code, core.Quote(fault.Expr))
@@ -74,6 +76,12 @@ func newMatcher(b *core.Build, pattern string) (*matcher, error) {
 	if m.instructions > mostInstructions {
 		return nil, b.Errorf("value", "the regular expression is too large: it takes about %d instructions, and the limit is %d",
 			m.instructions, mostInstructions)
+	}
+	if err := b.Reserve(costOfCompiling(m.instructions)); err != nil {
+		return nil, err
+	}
+	if m.instructions > mostForOnePass {
+		pattern = "()" + pattern // regexp makes its one-pass tables only for a program that begins with an anchor
 	}
 	m.literal, m.place = requiredLiteral(tree)
 	m.compiled, err = regexp.Compile(pattern)
@@ -99,28 +107,6 @@ func (m *matcher) matches(v core.Value) bool {
 func (m *matcher) ReadRune() (rune, int, error) {
 	m.build.Spend(m.instructions)
 	return m.input.ReadRune()
-}
-
-// countInstructions estimates the size of the compiled expression without compiling it.
-func countInstructions(re *syntax.Regexp) int {
-	const rangeEndsPerInstruction = 10 // that take as much memory
-	count := 1
-	switch re.Op {
-	case syntax.OpLiteral:
-		return len(re.Rune)
-	case syntax.OpCharClass:
-		return 1 + len(re.Rune)/rangeEndsPerInstruction
-	}
-	for _, sub := range re.Sub {
-		count += countInstructions(sub)
-	}
-	if re.Op == syntax.OpRepeat {
-		if body := re.Sub[0]; body.Op == syntax.OpCharClass { // the copies share their ranges
-			return count + 2*max(re.Min, re.Max)
-		}
-		return count * max(re.Min, re.Max, 1)
-	}
-	return count
 }
 
 // requiredLiteral returns the longest text that every match has, and PF if the value must begin with it or

@@ -7,6 +7,9 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
+// Each constraint repeats the array's name, and a dispatcher needs only a few.
+const mostOffered, longestOffered = 32, 1 << 10
+
 var some = core.Predicate{
 	Tag:     "some",
 	Doc:     "Holds when one element of an array satisfies all the predicates inside.",
@@ -22,6 +25,9 @@ var some = core.Predicate{
 			s.tests = append(s.tests, elementTest{view, inner.Holds, inner.Against})
 			result.Refs = append(result.Refs, inner.Refs...)
 			for _, c := range inner.Constraints {
+				if len(result.Constraints) == mostOffered || len(s.array)+len(c.Name) > longestOffered {
+					break
+				}
 				if name, known := view.fullName(s.array, c.Name); known {
 					result.Constraints = append(result.Constraints, core.Constraint{Op: c.Op, Name: name, Values: c.Values})
 				}
@@ -61,7 +67,7 @@ func viewFor(array string, predicate *core.Element) view {
 		return itself
 	case name == array:
 		return sameName
-	case strings.HasPrefix(name, array+"."):
+	case strings.HasPrefix(name, array) && name[len(array)] == '.':
 		return full
 	}
 	return relative

@@ -56,6 +56,8 @@ var envelopeCopies = map[string]func(e *core.Event) *string{
 // inEveryEvent reports whether a derived event has a value of its own under the name, as it has for @id.
 func inEveryEvent(name string) bool { return (&core.Event{ID: "id", Time: time.Unix(0, 0)}).Has(name) }
 
+const mostAggregates = 1000
+
 func readResult(a *core.Args, by []string) (result, error) {
 	r, names := result{by: by}, slices.Clone(by)
 	var problems []error
@@ -66,7 +68,10 @@ func readResult(a *core.Args, by []string) (result, error) {
 	for _, f := range functions {
 		tags = append(tags, f.tag)
 	}
-	for _, part := range a.Parts(tags...) {
+	for i, part := range a.Parts(tags...) {
+		if i == mostAggregates {
+			return r, part.Element().Position.Errorf(core.CodeTooLarge, "<window> may have %d aggregates, and this is one more", mostAggregates)
+		}
 		as := part.String("as")
 		if slices.Contains(names, as) {
 			problems = append(problems, part.Errorf("as", "the window's result already has an attribute %s", core.Quote(as)))
