@@ -21,11 +21,12 @@ type exchange struct {
 	timeout time.Duration
 	body    pacedBody
 
-	routing bool // the mux has not handed the request to a route
-	muted   bool // the mux's plain text is being thrown away
-	begun   bool
-	bearer  bool // the client showed a token
-	untimed bool // the handler has taken over the write deadline, or the connection
+	routing  bool // the mux has not handed the request to a route
+	muted    bool // the mux's plain text is being thrown away
+	begun    bool
+	bearer   bool // the client showed a token
+	untimed  bool // the handler has taken over the write deadline, or the connection
+	hijacked bool
 }
 
 func newExchange(w http.ResponseWriter, r *http.Request, timeout time.Duration) *exchange {
@@ -124,7 +125,9 @@ func (x *exchange) SetWriteDeadline(t time.Time) error {
 
 func (x *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	x.begun, x.untimed = true, true
-	return x.control().Hijack()
+	conn, buffered, err := x.control().Hijack()
+	x.hijacked = x.hijacked || err == nil
+	return conn, buffered, err
 }
 
 func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
@@ -139,10 +142,8 @@ type pacedBody struct {
 	begun, ended bool
 }
 
-const stride = 64 << 10
-
 func (b *pacedBody) Read(p []byte) (int, error) {
-	if b.progress >= stride {
+	if b.progress >= web.Stride {
 		b.progress = 0
 		_ = b.exchange.control().SetReadDeadline(time.Now().Add(b.exchange.timeout))
 	}
@@ -152,7 +153,7 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		b.progress = 0 // a deadline set after the body's end would cancel the request
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = core.Errorf(web.CodeTimeout, "less than %s came in %s (<listen timeout>)", core.FormatSize(stride), b.exchange.timeout)
+		err = web.TooSlow(b.exchange.timeout)
 	}
 	return n, err
 }

@@ -24,9 +24,10 @@ var Listen = core.Service{
 	Example: `<listen address="127.0.0.1:0"/>`,
 	Params: core.Params{
 		core.String("address").Default("127.0.0.1:8000").Doc("The host and port to listen on; port 0 takes a free one."),
-		core.Duration("timeout").Default("30s").Positive().Doc("How long a client may take over a request's head, each 64 KiB of its body, or a reply other than a stream."),
+		core.Duration("timeout").Default("30s").Positive().Doc("How long a client may take over a request's head, each 64 KiB of a body, frame or message, or a reply other than a stream."),
 		core.Duration("keepAlive").Default(web.DefaultKeepAlive.String()).Positive().Doc("How often a quiet stream shows that it is alive."),
 		core.Duration("drain").Default("5s").Positive().Doc("How long a shutdown waits for clients to read what is left for them."),
+		core.Int("connections").Default("100000").Positive().Doc("How many may be open at once. It is lowered to fit the system's limit on open files."),
 		core.String(certFile).Doc("The PEM file of the certificate and its chain, with which the listener speaks TLS. It is read again when it changes."),
 		core.String(keyFile).Doc("The PEM file of the private key, if that is not in the certificate's file."),
 		core.String(clientCAFile).Doc("The PEM file of the authorities whose client certificates are accepted."),
@@ -43,6 +44,7 @@ type Listener struct {
 	address        string
 	timeout, drain time.Duration
 	certificates   *certificates // nil without TLS
+	crowd          *crowd
 
 	socket   net.Listener
 	loopback bool
@@ -65,6 +67,7 @@ func newListener(s *core.Setup) (any, error) {
 	if l.certificates, err = newCertificates(s); err != nil {
 		return nil, err
 	}
+	l.crowd = newCrowd(s.Int("connections"), l.log)
 	keepAlive := s.Duration("keepAlive")
 	s.OnStart(func(ctx context.Context) error { return l.bind(ctx, keepAlive) })
 	s.Go(l.accept)
@@ -104,6 +107,7 @@ func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 	l.server = &http.Server{
 		Handler:     http.HandlerFunc(l.serve),
 		BaseContext: func(net.Listener) context.Context { return base },
+		ConnContext: l.crowd.enter,
 		ConnState:   l.track,
 		ReadTimeout: l.timeout,
 		IdleTimeout: 4 * l.timeout, // by default longer than most clients keep an idle connection
@@ -117,6 +121,9 @@ func (l *Listener) track(conn net.Conn, state http.ConnState) {
 		l.unused.Store(conn, nil)
 	} else if _, was := l.unused.Load(conn); was {
 		l.unused.Delete(conn)
+	}
+	if state == http.StateClosed {
+		l.crowd.leave()
 	}
 }
 

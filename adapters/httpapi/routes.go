@@ -32,8 +32,12 @@ func health(w http.ResponseWriter, _ *http.Request, _ *core.Session) error {
 
 func (l *Listener) serve(w http.ResponseWriter, r *http.Request) {
 	x := newExchange(w, r, l.timeout)
-	defer x.finish()
-	if answered := l.guard(x, r); answered {
+	defer func() {
+		if x.finish(); x.hijacked { // the server does not report the end of such a connection
+			l.crowd.leave()
+		}
+	}()
+	if answered := l.guard(x, r) || l.crowd.turnsAway(x); answered {
 		return
 	}
 	if web.ShuttingDown(l.broker) || !l.serving.TryRLock() {

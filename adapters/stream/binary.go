@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -46,15 +47,15 @@ func serveBinary(w http.ResponseWriter, r *http.Request, session *core.Session) 
 		requests: wire.NewQueue(), replies: wire.NewQueue(), calls: protocolCalls(session), errands: mailboxCalls(session),
 	}
 	c.feeds.wake = c.replies.Wake
-	c.run(r.Context(), io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn))
+	c.run(r, io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn))
 	return nil
 }
 
-func (c *binaryConn) run(ctx context.Context, input io.Reader) {
+func (c *binaryConn) run(r *http.Request, input io.Reader) {
 	defer c.errands.finish()
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
-	ctx, hangUp := context.WithCancel(ctx)
+	ctx, hangUp := context.WithCancel(r.Context())
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = c.conn.Close() })
 	working, stopWork := context.WithCancelCause(ctx)
@@ -62,7 +63,15 @@ func (c *binaryConn) run(ctx context.Context, input io.Reader) {
 
 	goroutines.Go(func() {
 		defer hangUp()
-		err := c.read(working, wire.NewReader(&wire.Watched{Reader: input, Conn: c.conn, Interval: c.interval}))
+		pace := newPaced(r, func(reason error) {
+			stopWork(reason)
+			_ = c.conn.SetWriteDeadline(time.Now().Add(linger))
+		})
+		pace.Reader = &wire.Watched{Reader: input, Conn: c.conn, Interval: c.interval}
+		err := c.read(working, pace)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = core.Errorf(web.CodeTimeout, "nothing came for %d intervals of %s (<listen keepAlive>)", wire.MissedPings, c.interval)
+		}
 		if _, isBreach := errors.AsType[*core.Error](err); isBreach {
 			stopWork(err)
 			_ = c.conn.SetDeadline(time.Now().Add(linger))
@@ -79,9 +88,9 @@ func (c *binaryConn) run(ctx context.Context, input io.Reader) {
 }
 
 // read returns a [*core.Error] if the client breaks the protocol.
-func (c *binaryConn) read(working context.Context, frames *wire.Reader) error {
+func (c *binaryConn) read(working context.Context, input *paced) error {
 	const roomForNumbers = 32
-	for {
+	for frames := wire.NewReader(input); ; {
 		limit := c.session.Broker().Limits().Request
 		if run := frames.Run(wire.Publish, limit); len(run) > 0 {
 			if c.hasRoom(working) {
@@ -90,7 +99,7 @@ func (c *binaryConn) read(working context.Context, frames *wire.Reader) error {
 			continue
 		}
 		kind, payload, err := frames.Next(max(limit, roomForNumbers))
-		if errors.Is(err, wire.ErrOversize) {
+		if input.rest(); errors.Is(err, wire.ErrOversize) {
 			err = c.refuseOversize(working, kind, payload, limit)
 		} else if err == nil {
 			err = c.accept(working, kind, payload)

@@ -130,6 +130,9 @@ func TestASilentClientIsPingedAndThenDropped(t *testing.T) {
 	p.expect(wire.Answer)
 	p.expect(wire.Ping)
 	service.AwaitSubscriptions(t, 0)
+	if rest, _ := io.ReadAll(p.conn); !strings.Contains(string(rest), "(<listen keepAlive>)") {
+		t.Errorf("the last words were %q", rest)
+	}
 }
 
 func TestWaitingProtocolMessagesAreLimitedAndAnsweredAtAShutdown(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 type socket struct {
 	session *core.Session
 	conn    *websocket.Conn
+	pace    *paced
 	feeds   feeds[string]
 	calls   calls
 	called  uint64
@@ -35,6 +36,7 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, session *core.Sessio
 	}
 	conn.SetReadLimit(-1) // readMessage has one that does not cost the client its connection
 	s := &socket{session: session, conn: conn, calls: protocolCalls(session)}
+	s.pace = newPaced(r, s.giveUp)
 	ready := make(chan struct{}, 1)
 	s.feeds.wake = func() {
 		select {
@@ -97,11 +99,20 @@ func (s *socket) readMessage(ctx context.Context, limit int) (message []byte, fi
 	if err != nil {
 		return nil, false, err
 	}
-	if message, err = io.ReadAll(io.LimitReader(r, int64(limit)+1)); err != nil || len(message) <= limit {
+	s.pace.Reader, s.pace.begun = r, true
+	defer s.pace.rest()
+	if message, err = io.ReadAll(io.LimitReader(s.pace, int64(limit)+1)); err != nil || len(message) <= limit {
 		return message, true, err
 	}
-	_, err = io.Copy(io.Discard, r)
+	_, err = io.Copy(io.Discard, s.pace)
 	return nil, false, err
+}
+
+func (s *socket) giveUp(reason error) {
+	ctx, cancel := context.WithTimeout(context.Background(), linger)
+	defer cancel()
+	_ = s.conn.Write(ctx, websocket.MessageText, parser.AppendErrorJSON(nil, reason))
+	_ = s.conn.CloseNow()
 }
 
 // stopTakingRequests returns once those that were taken are answered.

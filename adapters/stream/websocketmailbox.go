@@ -27,8 +27,9 @@ func (s *socket) readMailbox(ctx context.Context, ref []byte, path string) error
 }
 
 func (s *socket) acknowledge(ctx context.Context, r request) error {
+	const longest = 16 << 10 // a long list of strings would take many times its size
 	var pair []string
-	if json.Unmarshal(r.argument, &pair) != nil || len(pair) != 2 {
+	if len(r.argument) > longest || json.Unmarshal(r.argument, &pair) != nil || len(pair) != 2 {
 		return core.Errorf(core.CodeBadValue, `"ack" takes a mailbox's path and a cursor, as in ["subscriptions/alarms","…"]`)
 	}
 	_, err := inbox.Do(ctx, s.session, inbox.Request{Op: inbox.Ack, Path: pair[0], Cursors: []core.Cursor{core.ParseCursor(pair[1])}})

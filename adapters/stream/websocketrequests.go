@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -25,12 +24,26 @@ type request struct {
 	argument json.RawMessage
 }
 
+// key stops the decoding at the first that is unknown, since a message has room for millions.
+type key string
+
+func (k *key) UnmarshalText(text []byte) error {
+	if *k = key(text); *k != "ref" && !slices.Contains(verbs, string(*k)) {
+		return core.Errorf(core.CodeUnknownParameter, "unknown key %s in the message%s", core.Quote(string(*k)), core.Suggest(string(*k), verbs))
+	}
+	return nil
+}
+
 func parseRequest(message []byte) (r request, err error) {
-	var members map[string]json.RawMessage
+	var members map[key]json.RawMessage
 	if !utf8.Valid(message) {
 		return r, core.Errorf(core.CodeSyntax, "the message is not UTF-8")
 	}
-	if err := json.Unmarshal(message, &members); err != nil {
+	if err := json.Unmarshal(message, &members); core.CodeOf(err) == core.CodeUnknownParameter {
+		var only struct{ Ref json.RawMessage }
+		_ = json.Unmarshal(message, &only) // it is an object, as it has a key
+		return request{ref: only.Ref}, err
+	} else if err != nil {
 		problem := `a message is a JSON object such as {"subscribe":"<filter/>"}`
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			problem += fmt.Sprintf("; at byte %d: %v", syntax.Offset, syntax)
@@ -38,16 +51,12 @@ func parseRequest(message []byte) (r request, err error) {
 		return r, core.Errorf(core.CodeSyntax, "%s", problem)
 	}
 	r.ref = members["ref"]
-	delete(members, "ref")
-	for _, r.verb = range slices.Sorted(maps.Keys(members)) {
-		if !slices.Contains(verbs, r.verb) {
-			return r, core.Errorf(core.CodeUnknownParameter, "unknown key %s in the message%s", core.Quote(r.verb), core.Suggest(r.verb, verbs))
-		}
-	}
-	if len(members) != 1 {
+	if delete(members, "ref"); len(members) != 1 {
 		return r, core.Errorf(core.CodeBadStructure, "a message has exactly one of the keys %s", strings.Join(verbs, ", "))
 	}
-	r.argument = members[r.verb]
+	for verb, argument := range members {
+		r.verb, r.argument = string(verb), argument
+	}
 	return r, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
@@ -28,6 +29,14 @@ func ReadBody(r *http.Request, limit int, name string) ([]byte, error) {
 // TooLarge returns the refusal of a request of more than limit bytes, with a name as for [ReadBody].
 func TooLarge(limit int, name string) error {
 	return core.TooLarge("the request's size", name, core.FormatSize(limit))
+}
+
+// Stride is how much of a body or frame must come within a listener's timeout.
+const Stride = 64 << 10
+
+// TooSlow returns the refusal of a client that has sent less than a [Stride] in that time.
+func TooSlow(timeout time.Duration) error {
+	return core.Errorf(CodeTimeout, "less than %s came in %s (<listen timeout>)", core.FormatSize(Stride), timeout)
 }
 
 // Batch is the events of one request, which are published together or not at all.
