@@ -3,6 +3,7 @@
 package promises
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -22,7 +23,8 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
-// startNginx runs it with the block that the manual gives, and otherwise its defaults.
+// startNginx runs it with the block that the manual gives, and otherwise its defaults. Below /bare it has only
+// those, and speaks HTTP/1.0 to the service: that is where it holds back what is not marked as a stream.
 func startNginx(t *testing.T, nginx, serviceURL string) (url string) {
 	manual, err := os.ReadFile(filepath.Join(sharedtest.Root(), "docs", "http.md"))
 	ct.Must(t, err)
@@ -36,8 +38,8 @@ func startNginx(t *testing.T, nginx, serviceURL string) (url string) {
 		daemon off; master_process off; pid nginx.pid; events {}
 		http {
 			access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-			server { listen %s; %s }
-		}`, address, strings.Replace(string(block), "http://127.0.0.1:8000", serviceURL, 1)), 0o600))
+			server { listen %s; %s location /bare/ { proxy_pass %s/; proxy_http_version 1.0; } }
+		}`, address, strings.Replace(string(block), "http://127.0.0.1:8000", serviceURL, 1), serviceURL), 0o600))
 	process, log := exec.CommandContext(t.Context(), nginx, "-p", dir, "-e", "stderr", "-c", file), new(ct.Log)
 	process.Stderr = log
 	ct.Must(t, process.Start())
@@ -74,15 +76,19 @@ func TestStreamsPassThroughNginx(t *testing.T) {
 	try := func(name string, f func(*testing.T, client)) {
 		t.Run(name, func(t *testing.T) { f(t, client{t, url}) })
 	}
+	tryBoth := func(name string, f func(*testing.T, client)) {
+		try(name, f)
+		t.Run(name+", bare", func(t *testing.T) { f(t, client{t, url + "/bare"}) })
+	}
 
-	try("JSON Lines", func(_ *testing.T, p client) {
+	tryBoth("JSON Lines", func(_ *testing.T, p client) {
 		lines := p.open(http.StatusOK, "POST /v1/subscribe", "<topic>/lines</topic>")
 		lines.until(`"ready"`)
 		p.publish("/lines", "one")
 		lines.until(`"one"`)
 	})
 
-	try("server-sent events", func(t *testing.T, p client) {
+	tryBoth("server-sent events", func(t *testing.T, p client) {
 		first := p.open(http.StatusOK, "GET /v1/subscribe?topic=/sent", "", "Accept", events)
 		first.until(`"ready"`)
 		p.publish("/sent", "one")
@@ -90,9 +96,10 @@ func TestStreamsPassThroughNginx(t *testing.T) {
 		again.until(`"gap":-1`)
 	})
 
-	try("a mailbox, from another origin", func(t *testing.T, p client) {
+	tryBoth("a mailbox, from another origin", func(t *testing.T, p client) {
 		const read = "GET /v1/subscriptions/a/events"
 		s.pull("a", "<topic>/kept</topic>", "")
+		defer s.do("DELETE", "/v1/subscriptions/a", "")
 		preflight := p.open(http.StatusNoContent, "OPTIONS /v1/subscriptions/a/events", "",
 			"Origin", app, "Access-Control-Request-Method", "GET", "Access-Control-Request-Headers", "last-event-id")
 		ct.Equal(t, preflight.Header.Get("Access-Control-Allow-Headers"), "last-event-id")
@@ -110,8 +117,8 @@ func TestStreamsPassThroughNginx(t *testing.T) {
 	})
 
 	for _, format := range []string{"simple", "js"} {
-		try("a KnowNow tunnel in "+format, func(t *testing.T, p client) {
-			journal := "/who/" + format + "/kn_journal"
+		tryBoth("a KnowNow tunnel in "+format, func(t *testing.T, p client) {
+			journal := "/who/" + rand.Text() + "/kn_journal"
 			tunnel := p.open(http.StatusOK, "GET /kn"+journal+"?kn_response_format="+format, "")
 			tunnel.until("watching the journal")
 			p.open(http.StatusOK, "POST /kn", "do_method=route&kn_from=/"+format+"&kn_to="+journal)
