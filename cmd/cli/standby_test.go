@@ -3,12 +3,10 @@ package cli_test
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/internal/certtest"
@@ -22,26 +20,12 @@ type partner struct {
 	url, config, data string
 }
 
-var reservedPorts atomic.Int32
-
-// reservedAddress is below the ports that the system hands out, so that it stays free while its server is down.
-func reservedAddress(t testing.TB) string {
-	for range 100 {
-		socket, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+os.Getpid()%100*100+int(reservedPorts.Add(1)%100)))
-		if err == nil && socket.Close() == nil {
-			return socket.Addr().String()
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
-
 func partners(t testing.TB, params string) (first, second partner) {
 	return partnersWith(t, "http", "", params, "")
 }
 
 func partnersWith(t testing.TB, scheme, listen, params, services string) (first, second partner) {
-	addresses := [2]string{reservedAddress(t), reservedAddress(t)}
+	addresses := [2]string{servetest.ReservedAddress(t), servetest.ReservedAddress(t)}
 	one := func(own, other string) partner {
 		return partner{t, scheme + "://" + own, write(t, "service.xml", fmt.Sprintf(`<architecture><pack use="standard"/><listen address=%q %s/>
 			<services><service use="standby" partner="%s://%s" %s/>%s</services></architecture>`, own, listen, scheme, other, params, services)), t.TempDir()}

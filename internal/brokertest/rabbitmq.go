@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
 // RabbitMQMessageSize is the largest message that the server takes.
@@ -53,11 +55,12 @@ func RabbitMQ(t testing.TB) *Server {
 	// Debian's command on the path is a wrapper that becomes the system's user.
 	program := installed(t, "rabbitmq-server", "/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server")
 	mapper, dir := installed(t, "rabbitmq-server", "epmd"), t.TempDir()
-	s, serverErr := newServer(t, dir)
-	ports, portsErr := freePorts(2)
-	if err := errors.Join(serverErr, portsErr); err != nil {
+	s, err := newServer(t, dir)
+	if err != nil {
 		t.Fatal(err)
 	}
+	mapperAddress := servetest.ReservedAddress(t)
+	mapperPort, nodePort := strconv.Itoa(portOf(mapperAddress)), strconv.Itoa(portOf(servetest.ReservedAddress(t)))
 	in := func(name string) string { return filepath.Join(dir, name) }
 	write := func(name, format string, args ...any) error {
 		return os.WriteFile(in(name), fmt.Appendf(nil, format, args...), 0o600)
@@ -68,7 +71,7 @@ func RabbitMQ(t testing.TB) *Server {
 		t.Fatal(err)
 	}
 	// Erlang would otherwise start a port mapper that listens everywhere and never ends.
-	killMapper, err := launch(exec.Command(mapper, "-address", "127.0.0.1", "-port", strconv.Itoa(ports[0])), dir, loopback(ports[0]))
+	killMapper, err := launch(exec.Command(mapper, "-address", "127.0.0.1", "-port", mapperPort), dir, mapperAddress)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,7 +81,7 @@ func RabbitMQ(t testing.TB) *Server {
 		command.Env = []string{
 			"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "LANG=C.UTF-8",
 			"RUNNING_UNDER_SYSTEMD=true", // the script then becomes the server, and so keeps its process id
-			"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + strconv.Itoa(ports[0]), "RABBITMQ_DIST_PORT=" + strconv.Itoa(ports[1]),
+			"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + mapperPort, "RABBITMQ_DIST_PORT=" + nodePort,
 			"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 			"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 2 +sbwt none +sbwtdcpu none +sbwtdio none",
 			"RABBITMQ_NODENAME=test@localhost", "RABBITMQ_CONFIG_FILE=" + in("rabbitmq.conf"), "RABBITMQ_CONF_ENV_FILE=" + in("env.conf"),

@@ -2,7 +2,6 @@
 package brokertest
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
 // The credentials that each server's TLS port asks for.
@@ -55,32 +56,17 @@ func (s *Server) runFor(t testing.TB) *Server {
 }
 
 func newServer(t testing.TB, dir string) (*Server, error) {
-	ports, portsErr := freePorts(2)
 	certificates, err := writeCertificates(t, dir)
-	if err = errors.Join(portsErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return &Server{Address: loopback(ports[0]), TLSAddress: loopback(ports[1]), Certificates: certificates}, nil
+	return &Server{Address: servetest.ReservedAddress(t), TLSAddress: servetest.ReservedAddress(t), Certificates: certificates}, nil
 }
-
-func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
 func portOf(address string) int {
 	_, text, _ := net.SplitHostPort(address)
 	port, _ := strconv.Atoi(text)
 	return port
-}
-
-func freePorts(count int) (ports []int, _ error) {
-	for range count {
-		listener, err := net.Listen("tcp", loopback(0))
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // only at the end, so that the ports differ
-		ports = append(ports, portOf(listener.Addr().String()))
-	}
-	return ports, nil
 }
 
 // installed returns the first of the programs that there is. Without one the test is skipped, or fails if CI=true.
@@ -101,7 +87,7 @@ func installed(t testing.TB, debianPackage string, programs ...string) string {
 
 // launch starts a process with its output in a folder, and returns once it listens at the addresses.
 func launch(command *exec.Cmd, dir string, addresses ...string) (kill func(), _ error) {
-	const patience, poll = 2 * time.Minute, 10 * time.Millisecond
+	const patience, poll = 4 * time.Minute, 10 * time.Millisecond
 	log, err := os.CreateTemp(dir, filepath.Base(command.Path)+"-*.log")
 	if err != nil {
 		return nil, err

@@ -50,6 +50,7 @@ func TestSession(t *testing.T, f Far, publish func(topic, payload string)) {
 	publish("kept", `{"@id":"meanwhile"}`)
 
 	second := f.Start(t, body, Full(&full))
+	second.AwaitUp() // a busy broker may still count the first as the session's reader
 	s := second.Subscribe(`<filter/>`)
 	second.AwaitLog("no room")
 	full.Store(false)
