@@ -8,6 +8,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/allow"
+	"github.com/espalier-pubsub/espalier/services/web"
 )
 
 // guard keeps web pages away from a service that trusts whoever can reach it. It answers the requests that
@@ -71,8 +72,7 @@ func foreignOrigin(r *http.Request) (origin string, foreign bool) {
 
 // restricts reports whether a client may be on another machine, and is not allowed to administer by its address.
 func (l *Listener) restricts(r *http.Request) bool {
-	proxied := r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil || r.Header["X-Real-Ip"] != nil
-	if l.loopback && !proxied {
+	if l.loopback && !web.Proxied(r) {
 		return false
 	}
 	remote, err := netip.ParseAddrPort(r.RemoteAddr)

@@ -24,7 +24,7 @@ func awaitInterest(t *testing.T, host netnstest.Host) {
 func TestAPeerThatIsNamedOnOneSideOutlastsAReloadAndAKill(t *testing.T) {
 	t.Parallel()
 	far, near := netnstest.Pair(t)
-	farFlags := []string{"serve", "--listen", "0.0.0.0:8000", "--data", t.TempDir()}
+	farFlags := []string{"serve", "--config", write(t, "far.xml", `<architecture><pack use="standard"/><allow admin="127.0.0.1 192.0.2.2"/></architecture>`), "--listen", "0.0.0.0:8000", "--data", t.TempDir()}
 	plain := startOn(t, far, farFlags...)
 	file := write(t, "service.xml", `<architecture><pack use="standard"/></architecture>`)
 	naming := startOn(t, near, "serve", "--config", file, "--data", t.TempDir(), "--peer", "http://192.0.2.1:8000")
@@ -53,9 +53,27 @@ func TestAPeerThatIsNamedOnOneSideOutlastsAReloadAndAKill(t *testing.T) {
 	}
 }
 
+func TestAServiceOnTheNetworkTakesNoPeerUntilItNamesThatMachineToo(t *testing.T) {
+	t.Parallel()
+	far, near := netnstest.Pair(t)
+	curl, flags := servetest.Program(t, "curl"), []string{"serve", "--listen", "0.0.0.0:8000", "--data", t.TempDir()}
+	plain := startOn(t, far, flags...)
+	plain.err.await(t, `serving on`)
+	stranger := startOn(t, near, "serve", "--listen", "0.0.0.0:8000", "--data", t.TempDir(), "--peer", "http://192.0.2.1:8000")
+	stranger.err.await(t, `192.0.2.2 may not link as a peer`)
+	answer, _ := near.Command(t.Context(), curl, "-s", "--noproxy", "*", "192.0.2.1:8000/v1/messages", "-d", "<message><protocol><peers/></protocol></message>").Output()
+	wantIn(t, string(answer), "administration from another machine is off")
+
+	plain.signal(t, syscall.SIGTERM)
+	plain.exits(t, 0)
+	startOn(t, far, append(flags, "--peer", "http://192.0.2.2:8000")...).err.await(t, `the link is up`)
+	stranger.err.await(t, `the link is up`)
+}
+
 func TestTheOriginalsPeersFindEachOtherByMulticastDNS(t *testing.T) {
 	t.Parallel()
-	file := sharedtest.Path(t, "original/configurations/simpleP2PLocalSienaConfiguration.xml")
+	original := readFile(t, sharedtest.Path(t, "original/configurations/simpleP2PLocalSienaConfiguration.xml"))
+	file := write(t, "watched.xml", strings.Replace(original, "</arch:architecture>", `<allow admin="127.0.0.1"/></arch:architecture>`, 1))
 	far, near := netnstest.Pair(t)
 	for _, host := range []netnstest.Host{far, near} {
 		startOn(t, host, "serve", "--config", file, "--listen", "0.0.0.0:8000", "--data", t.TempDir()).err.await(t, `serving on`)

@@ -17,6 +17,7 @@ import (
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/plugins/peers"
+	"github.com/espalier-pubsub/espalier/services/allow"
 	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 	"github.com/espalier-pubsub/espalier/services/store"
@@ -105,6 +106,32 @@ func TestOnlyThoseWhoArePermittedBecomeOrStayPeers(t *testing.T) {
 	guarded("allowuser inherit administer /v1/peers bob\n")(home)
 	home.reload()
 	home.await("peers_links", 0)
+}
+
+func TestWithoutAuthALinkThroughAProxyLastsOnlyWhileItsAddressIsAllowed(t *testing.T) {
+	t.Parallel()
+	home := newSite(t, having("", allow.Allow))
+	home.dial(newSite(t)) // which names the proxy's machine, but not those behind it
+	home.await("peers_links", 1)
+	link := func() (*websocket.Conn, *http.Response, error) {
+		return websocket.Dial(t.Context(), "ws://"+*home.address.Load()+"/v1/peers", &websocket.DialOptions{
+			Subprotocols: []string{"espalier-peers.1"}, HTTPHeader: http.Header{"X-Forwarded-For": {"192.0.2.9"}},
+		})
+	}
+	_, response, _ := link() //nolint:bodyclose // the library does
+	ct.Equal(t, response.StatusCode, http.StatusForbidden)
+
+	home.body = `<allow admin="127.0.0.1"/>`
+	home.reload()
+	socket, _, err := link() //nolint:bodyclose // the library does
+	ct.Must(t, err)
+	defer socket.CloseNow()
+	ct.Must(t, socket.Write(t.Context(), websocket.MessageBinary, []byte(`{"hello":{"node":"0123456789abcdef","timeout":100000000}}`)))
+	home.await("peers_links", 2)
+	home.body = ""
+	home.reload()
+	home.awaitLog("may not link as a peer")
+	home.await("peers_links", 1)
 }
 
 func TestALinkOverTLSKnowsThePeerByItsCertificate(t *testing.T) {

@@ -79,9 +79,7 @@ func (a *audience) keepFed(ctx context.Context, needed bool) error {
 			return nil
 		}
 	}
-	if earlier := a.broker.Subscription(feedName); earlier != nil && isFeed(earlier) {
-		source.Replaces = earlier
-	}
+	source.Replaces = a.broker.Subscription(feedName) // a client's too, or taking the name would keep all events from peers
 	feed, err := a.session.Subscribe(ctx, source)
 	if err == nil {
 		a.feed = feed

@@ -18,7 +18,7 @@ var Service = core.Service{
 	Example: `<service use="peers" name="north" forget="7d"/>`,
 	Params: core.Params{
 		core.String("name").Doc("What other peers call this one in logs, notices and the console. Without it, the host's name."),
-		core.Size("maxBytes").Positive().Doc("How much may wait for one peer before the oldest is dropped. Without it 1 GiB, or 32 MiB if the store is in memory."),
+		core.Size("maxBytes").Positive().Doc("How much may wait for one peer before the oldest is dropped. Without it 1 GiB, or 32 MiB if the store is in memory or a cluster's."),
 		core.Duration("forget").Default("24h").Positive().Doc("How long a peer may be out of reach before what waits for it is dropped. One whose store is in memory gets at most a minute."),
 		core.Duration("timeout").Default("10s").Positive().Doc("How long a link may be silent before it counts as lost."),
 	},
@@ -46,10 +46,6 @@ var Protocol = core.Protocol{
 	Rules:   onService,
 	Handle:  listPeers,
 }
-
-// peering is what a principal needs to be at the other end of a link. It is shut by default, since a peer sees
-// what is subscribed to, and is believed about other peers.
-var peering = core.Access{Action: core.ActionAdminister, Name: path}
 
 // export is one use of the filter. The service picks events up after the last input filter and through the
 // output filters, so that a peer sees nothing which a subscriber would not.
@@ -100,7 +96,7 @@ func meshOf(scope core.Scope) (*mesh, error) {
 }
 
 func listPeers(r *core.Request) (*core.Element, error) {
-	if err := r.Session.Broker().Authorize(r.Session.Client().Principal, peering); err != nil {
+	if err := r.Session.Authorize(peering); err != nil {
 		return nil, err
 	}
 	m, err := meshOf(r.Session.Broker())

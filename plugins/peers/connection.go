@@ -30,7 +30,7 @@ type connection struct {
 	address   string
 	principal core.Principal // what comes in is published by it, and what goes out is read by it
 	accepted  bool
-	unvouched bool // the configuration does not name it, so its principal needs the right to be a peer
+	permit    func() error // says why it may no longer be a peer; nil if the configuration names it
 	*traffic
 
 	other   string // the neighbour's id
@@ -61,8 +61,15 @@ func (t *tally) add(n int) {
 func (m *mesh) Routes() []web.Route { return []web.Route{{Pattern: "GET " + path, Handle: m.accept}} }
 
 func (m *mesh) accept(w http.ResponseWriter, r *http.Request, session *core.Session) error {
-	// The protocol's own message finds out whether it is selected, and whether this client may use it.
-	if _, err := session.Send(r.Context(), core.NewElement("protocol").Add(core.NewElement(Protocol.Tag))); err != nil {
+	client := session.Client()
+	permit := m.permitOf(r, client)
+	if err := permit(); err != nil {
+		return err
+	}
+	// The protocol's own message finds out whether it is selected, and whether this principal may use it.
+	admitted := m.broker.Session(core.Client{Principal: client.Principal, Address: client.Address})
+	defer admitted.Close()
+	if _, err := admitted.Send(r.Context(), core.NewElement("protocol").Add(core.NewElement(Protocol.Tag))); err != nil {
 		return err
 	}
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") || r.Header.Get("Sec-WebSocket-Protocol") != subprotocol {
@@ -72,7 +79,7 @@ func (m *mesh) accept(w http.ResponseWriter, r *http.Request, session *core.Sess
 	if err != nil {
 		return nil //nolint:nilerr // the library has answered
 	}
-	c := &connection{socket: socket, address: r.RemoteAddr, principal: session.Client().Principal, accepted: true, unvouched: true, traffic: new(traffic)}
+	c := &connection{socket: socket, address: r.RemoteAddr, principal: client.Principal, accepted: true, permit: permit, traffic: new(traffic)}
 	err = m.converse(r.Context(), c, func() { m.log.Info("a peer has linked", "from", c.address, "peer", c.other) })
 	if m.ctx.Err() == nil && c.other != m.id {
 		m.warn("a peer's link has ended", fmt.Errorf("from %s: %w", c.address, err))
@@ -215,8 +222,8 @@ func (m *mesh) write(ctx context.Context, c *connection, interval time.Duration)
 			return nil
 		case <-c.toWrite:
 		case <-ticker.C:
-			if c.unvouched {
-				if err := m.broker.Authorize(c.principal, peering); err != nil {
+			if c.permit != nil {
+				if err := c.permit(); err != nil {
 					return err
 				}
 			}

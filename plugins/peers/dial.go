@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -51,7 +53,8 @@ type dialer struct {
 	tls          *tls.Config
 	principal    core.Principal
 	longestPause time.Duration
-	found        bool // by mDNS
+	found        bool                       // by mDNS
+	reached      atomic.Pointer[netip.Addr] // the machine that last took a connection
 	traffic      traffic
 	connections  *core.Counter // nil for one that was found
 
@@ -112,8 +115,10 @@ func (d *dialer) run(ctx context.Context) {
 }
 
 func (d *dialer) serve(ctx context.Context) error {
+	var permit func() error
 	if d.found {
-		if err := d.mesh.broker.Authorize(d.principal, peering); err != nil {
+		permit = func() error { return d.mesh.broker.Authorize(d.principal, peering) }
+		if err := permit(); err != nil {
 			return fmt.Errorf("a peer that is found by mDNS is anonymous: %w", err)
 		}
 	}
@@ -121,7 +126,7 @@ func (d *dialer) serve(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot connect to %s: %w", d.target, err)
 	}
-	c := &connection{socket: socket, address: d.target.String(), principal: d.principal, unvouched: d.found, traffic: &d.traffic}
+	c := &connection{socket: socket, address: d.target.String(), principal: d.principal, permit: permit, traffic: &d.traffic}
 	return d.mesh.converse(ctx, c, func() { d.setState(c.other, nil) })
 }
 
@@ -138,7 +143,7 @@ func (d *dialer) dial(ctx context.Context) (*websocket.Conn, error) {
 	}
 	d.credentials.AddTo(request)
 	at.User = nil
-	transport := &http.Transport{TLSClientConfig: d.tls, DialContext: (&net.Dialer{Timeout: max(d.longestPause, longestPause)}).DialContext}
+	transport := &http.Transport{TLSClientConfig: d.tls, DialContext: d.connect}
 	defer transport.CloseIdleConnections()
 	socket, response, err := websocket.Dial(ctx, at.String(), &websocket.DialOptions{ //nolint:bodyclose // the library does
 		HTTPHeader: request.Header, Subprotocols: []string{subprotocol},
@@ -154,6 +159,14 @@ func (d *dialer) dial(ctx context.Context) (*websocket.Conn, error) {
 		err = failure.Err
 	}
 	return nil, cmp.Or(ctx.Err(), err)
+}
+
+func (d *dialer) connect(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: max(d.longestPause, longestPause)}).DialContext(ctx, network, address)
+	if err == nil {
+		d.reached.Store(new(hostOf(conn.RemoteAddr().String())))
+	}
+	return conn, err
 }
 
 // setState logs each change, and each new reason for being down. With no fault the link is up.

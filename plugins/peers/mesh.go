@@ -3,8 +3,6 @@ package peers
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"log/slog"
 	"maps"
@@ -34,7 +32,8 @@ type mesh struct {
 	audience  *audience
 
 	id, name string
-	fleeting bool // its store is in memory, so its id ends with the process
+	epoch    string // of its store
+	fleeting bool   // its store is in memory, so its id ends with the process
 
 	ctx     context.Context // ends when the service stops, or another takes its place
 	cancel  context.CancelFunc
@@ -120,8 +119,8 @@ func newMesh(s *core.Setup) (*mesh, error) {
 	var predecessor *mesh
 	s.OnStart(func(context.Context) error {
 		predecessor, _ = core.Find[*mesh](m.broker)
-		m.identify(m.store.Status(), int64(s.Int("maxBytes")))
-		return nil
+		m.options.MaxBytes = cmp.Or(int64(s.Int("maxBytes")), usualMaxBytes(m.store.Status()))
+		return m.identify()
 	})
 	s.OnForce(func(ctx context.Context) error {
 		if predecessor != nil {
@@ -137,15 +136,6 @@ func newMesh(s *core.Setup) (*mesh, error) {
 		return nil
 	})
 	return m, nil
-}
-
-// identify takes the id from the store's epoch, which lasts exactly as long as what the node has acknowledged.
-func (m *mesh) identify(status store.Status, maxBytes int64) {
-	sum := sha256.Sum256([]byte(status.Epoch))
-	m.id, m.fleeting = hex.EncodeToString(sum[:idLength/2]), status.Place == "memory"
-	if m.options.MaxBytes = cmp.Or(maxBytes, 1<<30); m.fleeting {
-		m.options.MaxBytes = cmp.Or(maxBytes, 32<<20)
-	}
 }
 
 func (m *mesh) run(ctx context.Context) {

@@ -234,6 +234,20 @@ func TestTheFeedIsRenewedWhenItIsClosedByHand(t *testing.T) {
 	expect(t, inbox, "next")
 }
 
+func TestAClientCannotKeepEventsFromPeersByTakingTheFeedsName(t *testing.T) {
+	t.Parallel()
+	a, b := newSite(t), newSite(t)
+	source := core.Source{Name: "peers/out", Root: core.NewElement("subscription").Add(core.NewElement("filter"))}
+	squatter, err := a.Broker().Session(core.Client{}).Subscribe(t.Context(), source)
+	ct.Must(t, err)
+	inbox := b.subscribe(on("/t"))
+	b.dial(a)
+	a.ready(1, 1)
+	a.publish("/t:1")
+	expect(t, inbox, "1")
+	ct.Equal(t, squatter.Err() != nil, true)
+}
+
 func TestChangingTheServiceUnderLoadLosesNothing(t *testing.T) {
 	t.Parallel()
 	a, b := newSite(t), newSite(t)

@@ -99,6 +99,7 @@ func (m *mesh) save(tx *core.Tx, n *node, latest *advert) error {
 	}
 	value, _ := json.Marshal(latest) // it has nothing that JSON lacks
 	tx.Put([]byte(advertPrefix+n.id), value)
+	m.saveIdentity(tx)
 	dependant.Declare(tx)
 	m.audience.follow(n, latest)
 	tx.OnRollback(func() { n.box.Store(nil) }) // so that it is saved again
