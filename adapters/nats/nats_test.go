@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	natsgo "github.com/nats-io/nats.go"
 
+	"github.com/espalier-pubsub/espalier/adapters/cloudevents"
 	"github.com/espalier-pubsub/espalier/adapters/nats"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/brokertest"
@@ -47,6 +48,23 @@ func TestTopics(t *testing.T) {
 			},
 		}
 	})
+}
+
+func TestAMessageIsReadAsCloudEventsByItsContentType(t *testing.T) {
+	server := brokertest.NATS(t)
+	f, native := farOf(server), connect(t, server)
+	s := f.Start(t, f.Bridge("in")+`<codecs><codec use="cloudevents"/></codecs>`, cloudevents.Codec).Subscribe(`<filter/>`)
+	publish := func(contentType, payload string) {
+		ct.Must(t, native.PublishMsg(&natsgo.Msg{Subject: "orders", Header: natsgo.Header{"Content-Type": {contentType}}, Data: []byte(payload)}))
+	}
+	const placed, faulty = `{"specversion":"1.0","id":"%s","source":"/shop","type":"placed","data":{"total":12}}`, `{"id":"d"}`
+	publish("application/cloudevents+json", fmt.Sprintf(placed, "a"))
+	publish("application/cloudevents-batch+json", fmt.Sprintf("["+placed+","+placed+"]", "b", "c"))
+	publish("application/cloudevents+json", faulty)
+	e := linktest.NextEvent(t, s)
+	ct.Equal(t, fmt.Sprint(e.ID, " ", e.Topic, " ", e.Get("@ce.type"), " ", e.Get("total")), "a /orders placed 12")
+	linktest.Expect(t, s, "b c")
+	ct.Equal(t, string(linktest.NextEvent(t, s).Body), faulty)
 }
 
 func TestSecurity(t *testing.T) {

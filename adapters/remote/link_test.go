@@ -15,6 +15,7 @@ import (
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/linktest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 )
 
@@ -121,6 +122,29 @@ func TestCredentialsTLSAndPermissions(t *testing.T) {
 		shown += err.Error()
 	}
 	ct.Equal(t, strings.Contains(shown, "s3cret"), false)
+}
+
+func TestATokenOrACertificateSaysWhoTheClientIs(t *testing.T) {
+	t.Parallel()
+	authority := certtest.Authority(t, "authority")
+	file := func(name, content string) string {
+		path := filepath.Join(t.TempDir(), name)
+		ct.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		return fmt.Sprintf(` %s=%q `, name, path)
+	}
+	identity, eve := authority.Issue(t, "server"), authority.Issue(t, "eve")
+	sv := serveAt(t, `address="127.0.0.1:0" clientCert="optional"`+file("cert", identity.Cert+identity.Key)+file("clientCA", authority.Cert),
+		withFeed+`<services><service use="auth" required="true"`+file("passwd", "ada:*\neve:*\n")+
+			file("tokens", fmt.Sprintf("ada:%x\n", accessfile.DigestOf("hers")))+`/></services>`)
+	sv.Session = sv.Broker().Session(core.Client{Principal: core.Self()})
+	heard := sv.Subscribe(`<filter/>`)
+	for user, credentials := range map[string]string{"ada": `token="hers"`, "eve": file("cert", eve.Cert) + file("key", eve.Key)} {
+		c := join(t, `<dispatcher use="remote" url="https://`+sv.address+`" `+file("ca", authority.Cert)+credentials+`/>`)
+		own := c.Subscribe(`<filter/>`)
+		c.Publish(`{"@id":"` + user + `"}`)
+		linktest.Expect(t, own, user)
+		ct.Equal(t, linktest.NextEvent(t, heard).Origin().Principal.Name, user)
+	}
 }
 
 func TestBadConfigurations(t *testing.T) {
