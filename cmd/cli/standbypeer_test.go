@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +16,16 @@ func (p partner) awaitPeer(t *testing.T, state string) {
 	})
 }
 
+// awaitFilter returns once a peer's filter is in force, which is a moment after it is listed.
+func (p partner) awaitFilter(t *testing.T) {
+	t.Helper()
+	inForce := regexp.MustCompile(`(?m)^espalier_peers_filters\S* 1$`)
+	servetest.Await(t, "a peer's filter", func() bool {
+		_, metrics := request(t, "GET", p.url+"/metrics", "")
+		return inForce.MatchString(metrics)
+	})
+}
+
 func TestAPromotedStandbyGetsWhatWaitedAtAPeerForItsMaster(t *testing.T) {
 	t.Parallel()
 	a, b := partners(t, "")
@@ -24,9 +35,9 @@ func TestAPromotedStandbyGetsWhatWaitedAtAPeerForItsMaster(t *testing.T) {
 	address := servetest.ReservedAddress(t)
 	peer := partner{t: t, url: "http://" + address}
 	start(t, "serve", "--listen", address, "--data", t.TempDir(), "--peer", a.url, "--peer", b.url).err.await(t, `serving on`)
-	peer.awaitPeer(t, `filters="1"`)
+	peer.awaitFilter(t)
 	peer.do(0, "admin", "subscribe", "q", "replies")
-	a.awaitPeer(t, `filters="1"`)
+	a.awaitFilter(t)
 	peer.do(0, "pub", "--topic", "orders", "@id=before", "a=1")
 	a.do(0, "pub", "--topic", "replies", "@id=before", "a=1")
 	peer.awaitPeer(t, `waiting="0"`)
