@@ -100,6 +100,7 @@ func Errorf(code Code, format string, args ...any) error {
 	return Position{}.Errorf(code, format, args...)
 }
 
+// Error returns the message, after the place if there is one.
 func (e *Error) Error() string {
 	if place := e.Position.String(); place != "" { //nolint:staticcheck // e.String would read as the whole error
 		return place + ": " + e.Message

@@ -42,9 +42,6 @@ type Point struct {
 // Time returns the time of the step.
 func (p Point) Time() time.Time { return time.Unix(0, p.Nanos).UTC() }
 
-// Since returns the time from an earlier point to p.
-func (p Point) Since(earlier Point) time.Duration { return time.Duration(p.Nanos - earlier.Nanos) }
-
 // Origin says where an event really came from. The broker stamps it; clients cannot.
 type Origin struct {
 	Principal Principal

@@ -20,6 +20,7 @@ type EventError struct {
 	Err   error
 }
 
+// Error names the event, counting from 1, and gives the reason.
 func (e *EventError) Error() string { return fmt.Sprintf("event %d: %v", e.Index+1, e.Err) }
 
 // Unwrap returns the reason.

@@ -30,7 +30,7 @@ type Parcel struct {
 
 // Receiver orders what a transport received and returns once that is committed, when it may be
 // acknowledged. Of parcels with one token it takes the first. An event that did not come from this broker
-// passes the input filters; if they refuse it, that is logged and counted, and the others go on. A refusal with
+// passes the input filters; if they refuse it, that is reported and counted, and the others go on. A refusal with
 // [CodeUnavailable] will pass, so it is returned as an [*EventError]: the parcels before that one are safe, and
 // the rest are to be handed over again.
 type Receiver func(ctx context.Context, parcels ...Parcel) error
@@ -107,17 +107,9 @@ func (p *publish) send(ctx context.Context) {
 	p.keep(en.finish())
 }
 
-// Receiver returns the way in for a dispatcher that is a [Transport].
-func (s *Setup) Receiver() Receiver {
-	name := s.instance.Name
-	return s.ReceiverAs(Client{Link: name}, func(err error) {
-		s.broker.log.Warn("an event from the dispatcher was refused", "dispatcher", name, "error", err)
-	})
-}
-
-// ReceiverAs is [Setup.Receiver] with a principal and a link for the events of the other broker's clients. Their
-// refusals are not logged but given to refused, which must not call the broker.
-func (s *Setup) ReceiverAs(client Client, refused func(error)) Receiver {
+// Receiver returns the way in for a dispatcher that is a [Transport]. The client gives the principal and the link
+// for the events of the other broker's clients. Their refusals are given to refused, which must not call the broker.
+func (s *Setup) Receiver(client Client, refused func(error)) Receiver {
 	b := s.broker
 	native := &Origin{Principal: client.Principal, Node: b.node, Link: client.Link}
 	return func(ctx context.Context, parcels ...Parcel) error {

@@ -46,7 +46,7 @@ func (s *stutter) Send(_ context.Context, parcels []core.Parcel) error {
 func newStutter() (*stutter, core.Dispatcher) {
 	s := &stutter{wire: make(chan core.Parcel, 16), acknowledged: make(chan error, 16)}
 	return s, core.Dispatcher{Name: "stutter", New: func(setup *core.Setup) (core.Index, error) {
-		receive := setup.Receiver()
+		receive := setup.Receiver(core.Client{Link: "stutter"}, func(error) {})
 		setup.Go(func(ctx context.Context) {
 			for {
 				select {
@@ -133,7 +133,7 @@ func TestAReceiverStopsAtARefusalThatWillPass(t *testing.T) {
 	var receive core.Receiver
 	var refusals []error
 	transport := core.Dispatcher{Name: "far", New: func(s *core.Setup) (core.Index, error) {
-		receive = s.ReceiverAs(core.Client{Principal: core.Principal{Name: "plant"}}, func(err error) { refusals = append(refusals, err) })
+		receive = s.Receiver(core.Client{Principal: core.Principal{Name: "plant"}}, func(err error) { refusals = append(refusals, err) })
 		return new(scan), nil
 	}}
 	full := inputFilter("full", func(_ *core.Tx, e *core.Event) (*core.Event, error) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/adapters/client"
-	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )

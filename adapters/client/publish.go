@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 )
 
@@ -36,7 +36,7 @@ func (c *Conn) Publish(ctx context.Context, events ...*core.Event) (core.Result,
 	}
 }
 
-// Submit sends the events as one publish, waiting only while a [wire.Window] of earlier ones is unanswered.
+// Submit sends the events as one publish, waiting only while a full window of earlier ones is unanswered.
 // Unless it returns an error, report is called once. Reports come in the order of the calls.
 func (c *Conn) Submit(ctx context.Context, events []*core.Event, report Report) error {
 	for i, e := range events {

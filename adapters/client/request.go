@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 )

@@ -21,7 +21,7 @@ var Driver = link.Driver{
 	Schemes:    map[string]int{"elvin": 2917},
 	Params: core.Params{
 		core.String("everything").Doc("For Elvin: an expression that all of the native clients' notifications pass, for a router that refuses to be asked for everything."),
-		flat.PlainOnly,
+		flat.PlainOnlyParam,
 	},
 	Filter: expressionFor,
 	New:    newDial,

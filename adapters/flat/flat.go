@@ -42,8 +42,8 @@ type Dialect struct {
 	Carry func(v core.Value) (carried core.Value, same bool)
 }
 
-// PlainOnly is a driver's parameter that gives [Dialect.Write] its argument of that name.
-var PlainOnly = core.Bool("plainOnly").Default("false").
+// PlainOnlyParam is a driver's parameter that gives [Dialect.Write] its argument of that name.
+var PlainOnlyParam = core.Bool("plainOnly").Default("false").
 	Doc("For Siena and Elvin: refuses an event with a name or value that the broker has no form for, rather than send a near one beside an exact copy.")
 
 // CheckEndpoint refuses what neither protocol has: logins, sessions and paths.

@@ -102,7 +102,7 @@ func TestABridgeStartsWithoutItsBrokerAndSaysWhatItsMailboxDropped(t *testing.T)
 	for i := range count {
 		n.Publish(fmt.Sprintf(`{"@topic":"/t","value":%d}`, i))
 	}
-	mailboxes, _ := core.Find[*mailbox.Service](n.Broker())
+	mailboxes, _ := core.Find[*mailbox.Registry](n.Broker())
 	n.Await("the mailbox to keep to its limit", func() bool { return mailboxes.Box("bridge/north").Stats().Bytes <= 4<<10 })
 	waiting := n.Metric("link_waiting")
 	ct.Equal(t, waiting > 0 && waiting < count, true)

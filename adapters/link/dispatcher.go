@@ -101,7 +101,7 @@ func newTransport(s *core.Setup, driver Driver) (*transport, error) {
 		return nil, err
 	}
 	t.role = t
-	t.receive = s.ReceiverAs(core.Client{Principal: core.Principal{Name: s.String("principal")}, Link: name}, t.refuse)
+	t.receive = s.Receiver(core.Client{Principal: core.Principal{Name: s.String("principal")}, Link: name}, t.refuse)
 	s.OnStart(func(ctx context.Context) error {
 		_, err := t.connect(ctx)
 		return err

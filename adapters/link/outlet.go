@@ -15,7 +15,7 @@ type outlet struct {
 	*bridge
 	format    string
 	attempts  int // how often a lone item may fail; 0 for ever
-	mailboxes *mailbox.Service
+	mailboxes *mailbox.Registry
 	options   mailbox.Options
 	feed      *standing
 }
@@ -28,7 +28,7 @@ func newOutlet(s *core.Setup, b *bridge) (*outlet, error) {
 		out.attempts = s.Int("maxDeliveries")
 	}
 	var found bool
-	if out.mailboxes, found = core.Find[*mailbox.Service](s); !found {
+	if out.mailboxes, found = core.Find[*mailbox.Registry](s); !found {
 		return nil, s.Element().Position.Errorf(core.CodeMissingNeed, `a bridge that sends needs the service "mailbox", which the configuration does not select`)
 	}
 	if err := out.options.Check(out.mailboxName()); err != nil {

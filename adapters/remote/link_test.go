@@ -1,6 +1,7 @@
 package remote_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/linktest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 )
 
@@ -135,7 +135,7 @@ func TestATokenOrACertificateSaysWhoTheClientIs(t *testing.T) {
 	identity, eve := authority.Issue(t, "server"), authority.Issue(t, "eve")
 	sv := serveAt(t, `address="127.0.0.1:0" clientCert="optional"`+file("cert", identity.Cert+identity.Key)+file("clientCA", authority.Cert),
 		withFeed+`<services><service use="auth" required="true"`+file("passwd", "ada:*\neve:*\n")+
-			file("tokens", fmt.Sprintf("ada:%x\n", accessfile.DigestOf("hers")))+`/></services>`)
+			file("tokens", fmt.Sprintf("ada:%x\n", sha256.Sum256([]byte("hers"))))+`/></services>`)
 	sv.Session = sv.Broker().Session(core.Client{Principal: core.Self()})
 	heard := sv.Subscribe(`<filter/>`)
 	for user, credentials := range map[string]string{"ada": `token="hers"`, "eve": file("cert", eve.Cert) + file("key", eve.Key)} {

@@ -30,7 +30,7 @@ var Driver = link.Driver{
 	Params: core.Params{
 		core.String("callback").Doc("For Siena: the host:port at which to take the server's deliveries. Without it, a free port of the address that reaches the server."),
 		core.Duration("probeEvery").Default("5s").Positive().Doc("For Siena: how often to check that the server still knows the link."),
-		flat.PlainOnly,
+		flat.PlainOnlyParam,
 	},
 	Filter: filtersFor,
 	CheckFilter: func(text string) error {

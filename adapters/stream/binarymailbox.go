@@ -3,7 +3,7 @@ package stream
 import (
 	"context"
 
-	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/inbox"
 )

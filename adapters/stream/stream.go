@@ -1,12 +1,12 @@
 // Package stream serves the two protocols in which one connection publishes, subscribes and sends protocol
-// messages: JSON over WebSocket for browsers, and the frames of package wire for programs.
+// messages: JSON over WebSocket for browsers, and the binary protocol for programs.
 package stream
 
 import (
 	"net/http"
 	"strings"
 
-	"github.com/espalier-pubsub/espalier/adapters/wire"
+	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/web"
 )

@@ -87,7 +87,7 @@ func (a *app) serveNode(ctx context.Context, c *nodeConfiguration, flags overrid
 }
 
 // previewNode checks a configuration now, since the node may not run it until another has failed.
-func (a *app) previewNode(name string, text []byte, options config.Options) (settings *cluster.Service, address string, err error) {
+func (a *app) previewNode(name string, text []byte, options config.Options) (settings *cluster.Settings, address string, err error) {
 	plan, err := config.Preview(name, text, a.registry, options)
 	if err != nil {
 		return nil, "", err
@@ -101,7 +101,7 @@ func (a *app) previewNode(name string, text []byte, options config.Options) (set
 	if err != nil {
 		return nil, "", err
 	}
-	settings, selected := core.Find[*cluster.Service](idle.Broker())
+	settings, selected := core.Find[*cluster.Settings](idle.Broker())
 	listeners := core.FindAll[*httpapi.Listener](idle.Broker())
 	switch {
 	case !selected:

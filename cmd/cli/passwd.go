@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth"
 )
 
 type passwdFlags struct {
@@ -50,7 +50,7 @@ With --token it makes a bearer token, adds its hash to the tokens file, and prin
 }
 
 func (a *app) passwd(ctx context.Context, user string, flags passwdFlags) error {
-	switch err := accessfile.CheckName(user); {
+	switch err := auth.CheckName(user); {
 	case err != nil:
 		return usagef("%w", err)
 	case flags.file == "" && (flags.token || flags.delete):
@@ -60,20 +60,20 @@ func (a *app) passwd(ctx context.Context, user string, flags passwdFlags) error 
 	case flags.lock && (flags.token || flags.delete):
 		return usagef("--lock goes with neither --token nor --delete")
 	case flags.delete && flags.token:
-		return accessfile.RemoveTokens(flags.file, user)
+		return auth.RemoveTokens(flags.file, user)
 	case flags.delete:
-		return accessfile.RemoveUser(flags.file, user)
+		return auth.RemoveUser(flags.file, user)
 	case flags.token:
 		return a.issueToken(user, flags)
 	}
-	hash, err := accessfile.Locked, error(nil)
+	hash, err := auth.Locked, error(nil)
 	if !flags.lock {
 		hash, err = a.newHash(ctx, user)
 	}
 	switch {
 	case err != nil:
 	case flags.file != "":
-		err = accessfile.SetPassword(flags.file, user, hash)
+		err = auth.SetPassword(flags.file, user, hash)
 	default:
 		_, err = fmt.Fprintf(a.Out, "%s:%s\n", user, hash)
 	}
@@ -85,15 +85,14 @@ func (a *app) issueToken(user string, flags passwdFlags) error {
 	if flags.expires != 0 {
 		expires = a.clock.Now().Add(flags.expires)
 	}
-	token, entry := accessfile.NewToken(user, expires)
-	err := accessfile.AddToken(flags.file, entry)
+	token, err := auth.IssueToken(flags.file, user, expires)
 	if err == nil {
 		_, err = fmt.Fprintln(a.Out, token)
 	}
 	return err
 }
 
-func (a *app) newHash(ctx context.Context, user string) (accessfile.Hash, error) {
+func (a *app) newHash(ctx context.Context, user string) (string, error) {
 	read := func() (string, error) { return readSecret(a.In, "the standard input") }
 	if file, ok := a.In.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		terminal := int(file.Fd())
@@ -111,12 +110,12 @@ func (a *app) newHash(ctx context.Context, user string) (accessfile.Hash, error)
 	}()
 	select {
 	case <-ctx.Done():
-		return accessfile.Locked, errors.New("interrupted; nothing has changed")
+		return auth.Locked, errors.New("interrupted; nothing has changed")
 	case err := <-done:
 		if err != nil {
-			return accessfile.Locked, err
+			return auth.Locked, err
 		}
-		return accessfile.HashPassword(password)
+		return auth.HashPassword(password)
 	}
 }
 

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/crypto/bcrypt"
+
 	"github.com/espalier-pubsub/espalier/internal/certtest"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 )
 
 func passwd(t *testing.T, input string, args ...string) *command {
@@ -17,8 +18,8 @@ func passwd(t *testing.T, input string, args ...string) *command {
 
 func TestPasswdPrintsAnEntry(t *testing.T) {
 	entry := passwd(t, " two words \r\n", "ada").exits(0).out.String()
-	users, err := accessfile.ReadPasswd("", []byte(entry))
-	if err != nil || !strings.HasPrefix(entry, "ada:$2a$10$") || !users["ada"].Matches(" two words ") {
+	err := bcrypt.CompareHashAndPassword([]byte(strings.TrimSpace(strings.TrimPrefix(entry, "ada:"))), []byte(" two words "))
+	if err != nil || !strings.HasPrefix(entry, "ada:$2a$10$") {
 		t.Errorf("%q: %v", entry, err)
 	}
 }

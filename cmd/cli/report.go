@@ -12,7 +12,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth"
 )
 
 // say writes a line to standard error. Every message goes through it, so none holds a control character.
@@ -56,7 +56,7 @@ func (a *app) report(err error) {
 			continue
 		}
 		a.say("%s", problem)
-		if line, ok := a.excerptAt(problem.Position); ok && problem.Code != accessfile.CodeBadEntry && !a.maySpillSecret(line.text) {
+		if line, ok := a.excerptAt(problem.Position); ok && problem.Code != auth.CodeBadEntry && !a.maySpillSecret(line.text) {
 			a.say("%5d | %s", problem.Line, line.text)
 			if problem.Column > 0 {
 				a.say("%*s | %s^", max(5, len(fmt.Sprint(problem.Line))), "", strings.Repeat(" ", line.caret))

@@ -3,7 +3,6 @@ package standard_test
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/config/standard"
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/core/coretest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 	"github.com/espalier-pubsub/espalier/parser"
@@ -116,19 +114,9 @@ func FuzzShorthandStaysOneCondition(f *testing.F) {
 	})
 }
 
-// stranger returns a way to open sessions that may not administer, so that no input can make the broker open a
-// file or a socket.
-func stranger(f *testing.F) func() *core.Session {
-	running, err := config.Start(f.Context(), ct.File, []byte(withADefinition), builtIn(f),
-		config.Options{Clock: coretest.NewClock(time.Date(2026, 1, 5, 9, 30, 0, 0, time.UTC)), Logger: slog.New(slog.DiscardHandler)})
-	ct.Must(f, err)
-	f.Cleanup(func() { ct.Must(f, running.Broker().Close(context.Background())) })
-	return func() *core.Session { return running.Broker().Session(core.Client{Restricted: true}) }
-}
-
 func FuzzProtocolMessagesAreRefusedOrAnsweredInXML(f *testing.F) {
 	addExamples(f, map[core.Kind]string{core.KindProtocol: "<message><protocol>%s</protocol></message>"})
-	open := stranger(f)
+	open := ct.Stranger(f, withADefinition, builtIn(f))
 	f.Fuzz(func(t *testing.T, text string) {
 		session := open()
 		defer session.Close()

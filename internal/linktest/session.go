@@ -31,7 +31,7 @@ func (n *Node) AwaitLog(phrase string) {
 // DeadLetter returns the oldest item of a queue.
 func (n *Node) DeadLetter(queue string) mailbox.Item {
 	n.t.Helper()
-	mailboxes, _ := core.Find[*mailbox.Service](n.Broker())
+	mailboxes, _ := core.Find[*mailbox.Registry](n.Broker())
 	items, err := mailboxes.Box("queue/"+queue).Lease(n.t.Context(), 1, Patience)
 	ct.Must(n.t, err)
 	ct.Equal(n.t, len(items), 1)

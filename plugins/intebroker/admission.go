@@ -18,7 +18,7 @@ var admission = core.InputFilter{
 	Rules:   core.Rules{Needs: []string{"service:intebroker", "service:mailbox"}},
 	New: func(s *core.Setup) (core.Admit, error) {
 		set, _ := core.Find[*options](s)
-		boxes, ok := core.Find[*mailbox.Service](s)
+		boxes, ok := core.Find[*mailbox.Registry](s)
 		if !ok {
 			return nil, errNoMailboxes
 		}
@@ -29,7 +29,7 @@ var admission = core.InputFilter{
 var errNoMailboxes = core.Errorf(core.CodeMissingNeed, `the service "mailbox" is not one that queues can use`)
 
 type doorman struct {
-	boxes    *mailbox.Service
+	boxes    *mailbox.Registry
 	textOnly bool
 
 	batch     uint64

@@ -131,7 +131,7 @@ func (s *site) publish(words string) {
 // waiting returns the ids of what waits in a mailbox, and its gaps.
 func waiting(t configtest.T, broker *core.Broker, name string) string {
 	t.Helper()
-	boxes, _ := core.Find[*mailbox.Service](broker)
+	boxes, _ := core.Find[*mailbox.Registry](broker)
 	box := boxes.Box(name)
 	if box == nil {
 		return "no such mailbox"

@@ -10,8 +10,8 @@ import (
 
 // A queue has the limits of any subscription's mailbox. An auditor's has no dead letters.
 var (
-	limitParams     = named.MailboxParams
-	retentionParams = slices.DeleteFunc(slices.Clone(limitParams), func(p core.Param) bool { return hasParam(named.DeadLetterParams, p.Spec().Name) })
+	limitParams     = named.MailboxParams()
+	retentionParams = slices.DeleteFunc(slices.Clone(limitParams), func(p core.Param) bool { return hasParam(named.DeadLetterParams(), p.Spec().Name) })
 )
 
 func hasParam(params core.Params, name string) bool {

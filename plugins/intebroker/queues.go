@@ -16,7 +16,7 @@ var queuesService = core.Service{
 	Name:    "queues",
 	Doc:     "Keeps the queues of the pack intebroker, which selects it, with their topics, and serves them over HTTP and in the console.",
 	Example: `<service use="queues" memory="64MiB"/>`,
-	Params:  core.Params{records.Memory.Doc("How much the table of the queues' topics may hold.")},
+	Params:  core.Params{records.MemoryParam.Doc("How much the table of the queues' topics may hold.")},
 	Rules:   core.Rules{Needs: []string{"service:mailbox", "topic"}},
 	New:     newQueues,
 }
@@ -32,7 +32,7 @@ func useOf(queue string) core.Access {
 
 type queues struct {
 	broker *core.Broker
-	boxes  *mailbox.Service
+	boxes  *mailbox.Registry
 	store  store.Store
 	log    *slog.Logger
 
@@ -52,7 +52,7 @@ type queues struct {
 }
 
 func newQueues(s *core.Setup) (any, error) {
-	boxes, ok := core.Find[*mailbox.Service](s)
+	boxes, ok := core.Find[*mailbox.Registry](s)
 	if !ok {
 		return nil, errNoMailboxes
 	}
@@ -114,7 +114,7 @@ func (q *queues) Post(tx *core.Tx, n core.Notification) {
 }
 
 // open makes a mailbox if need be. With no limits given, one that exists keeps its own.
-func open(tx *core.Tx, boxes *mailbox.Service, name string, limits *mailbox.Options) (*mailbox.Box, error) {
+func open(tx *core.Tx, boxes *mailbox.Registry, name string, limits *mailbox.Options) (*mailbox.Box, error) {
 	if limits != nil {
 		return boxes.Open(tx, name, *limits)
 	}

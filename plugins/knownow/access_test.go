@@ -11,7 +11,7 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/filters/dedupe"
 	"github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 	"github.com/espalier-pubsub/espalier/services/auth"
 	"github.com/espalier-pubsub/espalier/services/tuplespace"
 )

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 	"github.com/espalier-pubsub/espalier/plugins/knownow/routerconf"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
 )
 
 // shutdown answers first, because a closing broker waits for its requests.
@@ -54,7 +54,7 @@ func (x *exchange) reconfigure(c call) (status, error) {
 	return success(strings.Join(said, "\n")), x.putInForce(c.ctx, reconfigurer, document)
 }
 
-func (s *Server) reconfigurer(session *core.Session) (core.Reconfigurer, error) {
+func (s *server) reconfigurer(session *core.Session) (core.Reconfigurer, error) {
 	if err := router.MayAdminister(session); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *Server) reconfigurer(session *core.Session) (core.Reconfigurer, error) 
 	return nil, core.Errorf(core.CodeNotFound, "this service was not started from a configuration, so none can replace it")
 }
 
-func (s *Server) putInForce(ctx context.Context, reconfigurer core.Reconfigurer, document []byte) error {
+func (s *server) putInForce(ctx context.Context, reconfigurer core.Reconfigurer, document []byte) error {
 	if err := reconfigurer.Reconfigure(ctx, document); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 )
 
 func TestTheConfigFileEventReplacesTheConfiguration(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 )
 
 // command is a do_method that answers with a status event.

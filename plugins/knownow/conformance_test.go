@@ -7,9 +7,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 )
 
@@ -18,7 +18,7 @@ const (
 	mostExplored = 5000 // subtopics or events of one topic, since the broker waits while they are gathered
 )
 
-func (s *Server) explorerPanel() panel.Panel {
+func (s *server) explorerPanel() panel.Panel {
 	topic, id := core.String("topic").Required(), core.String("id").Required()
 	return panel.Panel{
 		Name: explorerName, Title: "KN Explorer", Group: panelGroup, Doc: "The router's topics, with their events and routes.",
@@ -58,7 +58,7 @@ func onTopic(done string, do func(context.Context, *core.Session, string, *core.
 	}
 }
 
-func (s *Server) explore(r *panel.Request) ([]panel.Section, error) {
+func (s *server) explore(r *panel.Request) ([]panel.Section, error) {
 	name, err := wire.Topic(cmp.Or(r.Query.Get("topic"), wire.Root))
 	if err != nil {
 		return nil, err

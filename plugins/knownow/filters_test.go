@@ -10,9 +10,9 @@ import (
 	"github.com/espalier-pubsub/espalier/filters/libxml2"
 	"github.com/espalier-pubsub/espalier/filters/xslt"
 	"github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 	"github.com/espalier-pubsub/espalier/internal/wasmtest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 	"github.com/espalier-pubsub/espalier/plugins/subscription/correlation"
 	"github.com/espalier-pubsub/espalier/plugins/wasm"
 )

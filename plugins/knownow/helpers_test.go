@@ -8,8 +8,8 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 

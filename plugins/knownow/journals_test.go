@@ -12,7 +12,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/certtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 )
 
 func hangUp(t *testing.T, r *kntest.Router, u *kntest.Tunnel) {

@@ -1,5 +1,5 @@
-// Package knownow is the pack that stands in for the KnowNow Event Router. It speaks the router's HTTP protocol;
-// package router keeps the topics, routes and journals, and package wire has the formats.
+// Package knownow is the pack that stands in for the KnowNow Event Router. It speaks the router's HTTP protocol,
+// and keeps its topics, routes and journals on a broker. Select [Pack].
 package knownow
 
 import (
@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/router"
 	"github.com/espalier-pubsub/espalier/plugins/subscription/topic"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
@@ -22,30 +22,30 @@ var Pack = core.Pack{
 	Members: []core.Component{Service, mailbox.Mailbox, topic.Topic},
 }
 
-// Service answers at /kn. Its running value is a [*Server].
+// Service answers at /kn.
 var Service = core.Service{
 	Name:    "knownow",
 	Doc:     "Keeps KnowNow's topics, routes and journals, and answers its requests.",
 	Example: `<service use="knownow" expiry="600" persistent="/orders/**"/>`,
 	Params:  params,
-	Rules:   core.Rules{Needs: []string{"service:mailbox", "predicate:topic"}, Brings: []core.Component{Admission}},
+	Rules:   core.Rules{Needs: []string{"service:mailbox", "predicate:topic"}, Brings: []core.Component{admission}},
 	New:     newServer,
 }
 
-// Admission comes before the order, so that no subscription sees a duplicate or what is posted to a journal.
-var Admission = core.InputFilter{
+// admission comes before the order, so that no subscription sees a duplicate or what is posted to a journal.
+var admission = core.InputFilter{
 	Name:    router.AdmissionFilter,
 	Doc:     "Applies the filters of KnowNow's topics, and squashes duplicates. The service selects it.",
 	Example: `<filter use="knownow"/>`,
 	Rules:   core.Rules{Needs: []string{"service:knownow"}},
 	New: func(s *core.Setup) (core.Admit, error) {
-		server, _ := core.Find[*Server](s)
+		server, _ := core.Find[*server](s)
 		return func(tx *core.Tx, e *core.Event) (*core.Event, error) { return server.router.Admit(tx, e) }, nil
 	},
 }
 
-// Server is the running service.
-type Server struct {
+// server is the running service.
+type server struct {
 	settings
 	*lasting
 	broker *core.Broker
@@ -64,12 +64,12 @@ func newServer(s *core.Setup) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	mailboxes, hasMailboxes := core.Find[*mailbox.Service](s)
+	mailboxes, hasMailboxes := core.Find[*mailbox.Registry](s)
 	ledger, hasLedger := core.Find[core.Ledger](s)
 	if !hasMailboxes || !hasLedger {
 		return nil, core.Errorf(core.CodeMissingNeed, `the services "mailbox" and "store" are not ones that KnowNow can use`)
 	}
-	server := &Server{settings: settings, broker: s.Broker()}
+	server := &server{settings: settings, broker: s.Broker()}
 	server.lasting = &lasting{router: router.New(s.Broker(), mailboxes, ledger, s.Logger(), &server.routing), restored: make(chan struct{})}
 	s.OnStart(server.start)
 	s.OnForce(server.takeEffect)
@@ -80,15 +80,15 @@ func newServer(s *core.Setup) (any, error) {
 	return server, nil
 }
 
-func (s *Server) start(context.Context) error {
-	if running, ok := core.Find[*Server](s.broker); ok {
+func (s *server) start(context.Context) error {
+	if running, ok := core.Find[*server](s.broker); ok {
 		s.lasting = running.lasting
 	}
 	s.servers.Add(1)
 	return nil
 }
 
-func (s *Server) takeEffect(ctx context.Context) error {
+func (s *server) takeEffect(ctx context.Context) error {
 	select {
 	case <-s.restored:
 		return s.router.Configure(ctx, &s.routing)
@@ -101,7 +101,7 @@ func (s *Server) takeEffect(ctx context.Context) error {
 // farewell is how long the tunnels of a closing broker may take to send what is left.
 const farewell = time.Second
 
-func (s *Server) stop(ctx context.Context) error {
+func (s *server) stop(ctx context.Context) error {
 	if s.servers.Add(-1) > 0 {
 		return nil
 	}
@@ -124,4 +124,4 @@ func (s *Server) stop(ctx context.Context) error {
 }
 
 // Observe implements [core.Observer].
-func (s *Server) Observe(tx *core.Tx, e *core.Event) { s.router.Observe(tx, e) }
+func (s *server) Observe(tx *core.Tx, e *core.Event) { s.router.Observe(tx, e) }

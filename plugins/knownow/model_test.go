@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/internal/kntest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 )
 
 // A persistent topic is a list with one event for each id, whatever is done to it and however often it restarts.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 )
 
 // host is a web server that takes posts, unless it is down or their payload is "poison".

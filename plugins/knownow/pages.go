@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/espalier-pubsub/espalier/plugins/knownow/microserver"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/microserver"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 )
 
 // pages are the do_methods that have no status event.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/microserver"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/microserver"
 	"github.com/espalier-pubsub/espalier/plugins/knownow/routerconf"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 	"github.com/espalier-pubsub/espalier/services/web"
@@ -15,12 +15,12 @@ import (
 const panelGroup = "KnowNow"
 
 // Panels implements [panel.Provider] with the Event Router's four utilities.
-func (s *Server) Panels() []panel.Panel {
+func (s *server) Panels() []panel.Panel {
 	return append([]panel.Panel{s.explorerPanel(), s.configPanel()}, microserver.Panels(panelGroup)...)
 }
 
 // whereabouts tells the scripts of the panels where the router answers.
-func (s *Server) whereabouts(w http.ResponseWriter, _ *http.Request, _ *core.Session) error {
+func (s *server) whereabouts(w http.ResponseWriter, _ *http.Request, _ *core.Session) error {
 	body, err := json.Marshal(map[string]string{"path": s.path})
 	if err == nil {
 		web.Reply(w, web.JSON, body)
@@ -28,7 +28,7 @@ func (s *Server) whereabouts(w http.ResponseWriter, _ *http.Request, _ *core.Ses
 	return err
 }
 
-func (s *Server) configPanel() panel.Panel {
+func (s *server) configPanel() panel.Panel {
 	return panel.Panel{
 		Name: "kn-config", Title: "KN Config", Group: panelGroup,
 		Doc:     "The router's parameters. A change applies at once, and outlasts a restart only if you save it under Configuration.",
@@ -37,7 +37,7 @@ func (s *Server) configPanel() panel.Panel {
 	}
 }
 
-func (s *Server) viewConfig(*panel.Request) ([]panel.Section, error) {
+func (s *server) viewConfig(*panel.Request) ([]panel.Section, error) {
 	plot := func(title string, names ...string) panel.Chart {
 		chart := panel.Chart{Title: title}
 		for _, name := range names {
@@ -74,7 +74,7 @@ func writtenParameters(tag *core.Element) panel.Values {
 	return values
 }
 
-func (s *Server) applyParameters(r *panel.Request, args *core.Args) (string, error) {
+func (s *server) applyParameters(r *panel.Request, args *core.Args) (string, error) {
 	reconfigurer, err := s.reconfigurer(r.Session)
 	if err != nil {
 		return "", err

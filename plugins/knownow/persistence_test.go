@@ -8,8 +8,8 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/filters/attributes"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 	"github.com/espalier-pubsub/espalier/services/store"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
 )

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 )
 
 // place is what kn_to, kn_from or kn_status_to names.

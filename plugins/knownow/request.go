@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
 // Routes implements [web.Router].
-func (s *Server) Routes() (routes []web.Route) {
+func (s *server) Routes() (routes []web.Route) {
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
 		for _, path := range []string{s.path, s.path + "/"} {
 			routes = append(routes, web.Route{Pattern: method + " " + path, Handle: s.handle})
@@ -28,7 +28,7 @@ func (s *Server) Routes() (routes []web.Route) {
 
 // exchange is one HTTP request and its reply. A batch has several commands in one exchange.
 type exchange struct {
-	*Server
+	*server
 	w       http.ResponseWriter
 	r       *http.Request
 	session *core.Session
@@ -40,13 +40,13 @@ type exchange struct {
 	begun    bool
 }
 
-func (s *Server) handle(w http.ResponseWriter, r *http.Request, session *core.Session) error {
+func (s *server) handle(w http.ResponseWriter, r *http.Request, session *core.Session) error {
 	select {
 	case <-s.restored:
 	case <-r.Context().Done():
 		return web.ErrShuttingDown
 	}
-	x := &exchange{Server: s, w: w, r: r, session: session, limits: s.broker.Limits()}
+	x := &exchange{server: s, w: w, r: r, session: session, limits: s.broker.Limits()}
 	err := x.read()
 	method := x.method()
 	if err == nil && slices.Contains(pages, method) {

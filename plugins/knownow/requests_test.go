@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 )
 
 func TestAMalformedRequestGetsAStatusEventThatNamesTheCause(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/microserver"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/router"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/microserver"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/router"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/internal/kntest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 )
 
 func TestEventsCrossBothWays(t *testing.T) {

@@ -2,6 +2,7 @@ package peers_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,7 +19,6 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/plugins/peers"
 	"github.com/espalier-pubsub/espalier/services/allow"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
@@ -36,7 +36,7 @@ func guarded(perms string) func(*site) {
 		var passwd, tokens string
 		for _, user := range []string{"ada", "bob", "eve"} {
 			passwd += fmt.Sprintf("%s:%s\n", user, hash)
-			tokens += fmt.Sprintf("%s:%x\n", user, accessfile.DigestOf("token-of-"+user))
+			tokens += fmt.Sprintf("%s:%x\n", user, sha256.Sum256([]byte("token-of-"+user)))
 		}
 		s.body = fmt.Sprintf(`<services><service use="auth" required="true" passwd=%q tokens=%q perms=%q/></services>`,
 			write(s.t, passwd), write(s.t, tokens), write(s.t, perms))

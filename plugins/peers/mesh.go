@@ -22,7 +22,7 @@ type mesh struct {
 	broker    *core.Broker
 	log       *slog.Logger
 	store     store.Store
-	mailboxes *mailbox.Service
+	mailboxes *mailbox.Registry
 	options   mailbox.Options
 	forget    time.Duration
 	timeout   time.Duration
@@ -103,7 +103,7 @@ func newMesh(s *core.Setup) (*mesh, error) {
 		return nil, s.Errorf("name", "a peer's name may have up to %d bytes", longestName)
 	}
 	m.store, _ = core.Find[store.Store](s)
-	if m.mailboxes, _ = core.Find[*mailbox.Service](s); m.store == nil || m.mailboxes == nil {
+	if m.mailboxes, _ = core.Find[*mailbox.Registry](s); m.store == nil || m.mailboxes == nil {
 		return nil, errors.New(`the services "store" and "mailbox" are not the built-in ones`)
 	}
 	var err error

@@ -31,7 +31,7 @@ const mostAbsences = 3
 
 type finder struct {
 	mesh      *mesh
-	discovery *discovery.Service
+	discovery *discovery.Announcer
 	names     []string
 	found     map[string]*finding // by URL
 	dialling  sync.WaitGroup
@@ -46,7 +46,7 @@ type finding struct {
 func newFinder(s *core.Setup) (any, error) {
 	m, err := meshOf(s)
 	f := &finder{mesh: m, names: s.Strings("name"), found: map[string]*finding{}}
-	if f.discovery, _ = core.Find[*discovery.Service](s); f.discovery == nil {
+	if f.discovery, _ = core.Find[*discovery.Announcer](s); f.discovery == nil {
 		err = errors.Join(err, errors.New(`the service "discovery" is not the built-in one`))
 	}
 	s.Go(f.run)

@@ -33,7 +33,7 @@ func (s *site) keepDurably(topic string) {
 
 // kept returns the ids in that subscription's mailbox.
 func (s *site) kept() (ids []string) {
-	boxes, _ := core.Find[*mailbox.Service](s.Broker())
+	boxes, _ := core.Find[*mailbox.Registry](s.Broker())
 	reader, err := boxes.Box("subscription/kept").Read(core.Cursor{})
 	ct.Must(s.t, err)
 	defer reader.Close()

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 )
 
 // authorizer is the service with the half that decides.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	. "github.com/espalier-pubsub/espalier/internal/configtest"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 	"github.com/espalier-pubsub/espalier/services/watch"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/plugins/subscription/topic"
 	"github.com/espalier-pubsub/espalier/services/auth"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 	"github.com/espalier-pubsub/espalier/services/watch"
 )
 

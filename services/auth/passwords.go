@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 )
 
 // passwords checks passwords against slow hashes. It remembers its answers, shares one check among those who

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 )
 
 // place is a URL in the tree of one method's rules.

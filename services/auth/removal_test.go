@@ -6,7 +6,7 @@ import (
 
 	. "github.com/espalier-pubsub/espalier/internal/configtest"
 	dt "github.com/espalier-pubsub/espalier/internal/durabletest"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 )
 
 func TestARemovedUsersSubscriptionsEndWithAGapNotice(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
+	"github.com/espalier-pubsub/espalier/services/auth/internal/accessfile"
 )
 
 var (

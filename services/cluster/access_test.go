@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,11 +11,10 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
-	"github.com/espalier-pubsub/espalier/services/auth/accessfile"
 )
 
 func TestNoWayInThroughAFollower(t *testing.T) {
-	tokens := fmt.Sprintf("ada:%x\neve:%x\n", accessfile.DigestOf("ada"), accessfile.DigestOf("eve"))
+	tokens := fmt.Sprintf("ada:%x\neve:%x\n", sha256.Sum256([]byte("ada")), sha256.Sum256([]byte("eve")))
 	guard := fmt.Sprintf(`<services><service use="auth" tokens=%q perms=%q/></services>`,
 		write(t, "tokens", tokens), write(t, "perms", "allowuser inherit route /kn/secret ada\nallowuser inherit notify /kn/secret ada\n"))
 	nats, ctx := startNATS(t, nil), servetest.Context(t)

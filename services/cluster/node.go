@@ -34,8 +34,8 @@ type seat struct {
 }
 
 // Join binds the address of the configuration's one listener, and waits for NATS until ctx ends. The settings
-// are the [Service] of a [core.Replay] of that configuration. Call [Node.Run] next.
-func Join(ctx context.Context, settings *Service, address string, log *slog.Logger) (*Node, error) {
+// are the [Settings] of a [core.Replay] of that configuration. Call [Node.Run] next.
+func Join(ctx context.Context, settings *Settings, address string, log *slog.Logger) (*Node, error) {
 	if host, _, _ := net.SplitHostPort(address); settings.advertise == "" && isWildcard(host) {
 		return nil, core.Errorf(core.CodeMissingParameter,
 			`the other nodes cannot connect to %s: listen on one address, or give <service use="cluster" advertise="HOST:PORT">`, core.Quote(address))

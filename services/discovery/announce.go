@@ -19,7 +19,7 @@ type listener interface {
 }
 
 // announce answers until the broker begins to close, so that no client is sent to a service that is draining.
-func (s *Service) announce(ctx context.Context) {
+func (s *Announcer) announce(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
@@ -49,7 +49,7 @@ func (s *Service) announce(ctx context.Context) {
 }
 
 // refresh opens a new responder if the links are not those of the present one.
-func (s *Service) refresh(ctx context.Context) (on links, renewed bool) {
+func (s *Announcer) refresh(ctx context.Context) (on links, renewed bool) {
 	chosen, on, err := s.choose()
 	if present, _ := s.status(); err == nil && on.equal(present) {
 		return on, false
@@ -76,7 +76,7 @@ func (s *Service) refresh(ctx context.Context) (on links, renewed bool) {
 }
 
 // sayAgain makes up for a lost packet, and for the goodbye of the service that a reconfiguration has replaced.
-func (s *Service) sayAgain() {
+func (s *Announcer) sayAgain() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.responder != nil {
@@ -84,7 +84,7 @@ func (s *Service) sayAgain() {
 	}
 }
 
-func (s *Service) withdraw() {
+func (s *Announcer) withdraw() {
 	s.mu.Lock()
 	old := s.responder
 	s.responder = nil
@@ -95,7 +95,7 @@ func (s *Service) withdraw() {
 }
 
 // choose returns the listener to announce, and where: the first that other machines can reach, or else one on loopback.
-func (s *Service) choose() (chosen listener, on links, err error) {
+func (s *Announcer) choose() (chosen listener, on links, err error) {
 	usable, err := usableLinks(s.interfaces)
 	if err != nil {
 		return nil, nil, err
@@ -118,7 +118,7 @@ func addressOf(l listener) netip.AddrPort {
 }
 
 // warnOfRivals looks for other masters of the name, among which clients would be split without knowing.
-func (s *Service) warnOfRivals(ctx context.Context, on links) {
+func (s *Announcer) warnOfRivals(ctx context.Context, on links) {
 	if _, role := s.Identity(); role != Master {
 		return
 	}

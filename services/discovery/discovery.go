@@ -17,7 +17,7 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
-// Discovery is the service that answers to a name. Its running value is a [*Service].
+// Discovery is the service that answers to a name. Its running value is a [*Announcer].
 var Discovery = core.Service{
 	Name:    "discovery",
 	Doc:     "Announces the service on the local network over mDNS, so that clients find it as name://NAME.",
@@ -31,8 +31,8 @@ var Discovery = core.Service{
 	New:   newService,
 }
 
-// Service is a running [Discovery]. It is safe for concurrent use.
-type Service struct {
+// Announcer is a running [Discovery]. It is safe for concurrent use.
+type Announcer struct {
 	broker     *core.Broker
 	log        *slog.Logger
 	interfaces []string
@@ -44,7 +44,7 @@ type Service struct {
 }
 
 func newService(setup *core.Setup) (any, error) {
-	s := &Service{
+	s := &Announcer{
 		broker: setup.Broker(), log: setup.Logger(),
 		interfaces: slices.DeleteFunc(slices.Clone(setup.Strings("interface")), func(name string) bool { return name == "" }),
 		self:       Announcement{Name: setup.String("name"), Role: strings.ToLower(setup.String("role")), Node: setup.Broker().Node()},
@@ -71,7 +71,7 @@ func newService(setup *core.Setup) (any, error) {
 }
 
 // checkMachine finds the faults that waiting would not mend, while they can still refuse the configuration.
-func (s *Service) checkMachine(ctx context.Context) error {
+func (s *Announcer) checkMachine(ctx context.Context) error {
 	all, err := net.Interfaces()
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (s *Service) checkMachine(ctx context.Context) error {
 }
 
 // Identity returns the name and the role that the service announces.
-func (s *Service) Identity() (name, role string) {
+func (s *Announcer) Identity() (name, role string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.self.Name, s.self.Role
@@ -101,7 +101,7 @@ func (s *Service) Identity() (name, role string) {
 
 // SetRole announces another role from now on. Nothing is announced before the plan is in force, so a component
 // that calls this as it starts is never taken for the configured role.
-func (s *Service) SetRole(role string) error {
+func (s *Announcer) SetRole(role string) error {
 	if err := checkWord("role", role); err != nil {
 		return err
 	}
@@ -115,14 +115,14 @@ func (s *Service) SetRole(role string) error {
 
 // Browse is the function [Browse] on the configured interfaces, less this service itself. It may be called from
 // another component's [core.Setup.OnStart].
-func (s *Service) Browse(ctx context.Context) ([]Announcement, error) {
+func (s *Announcer) Browse(ctx context.Context) ([]Announcement, error) {
 	found, err := Browse(ctx, s.interfaces...)
 	return slices.DeleteFunc(found, s.isSelf), err
 }
 
-func (s *Service) isSelf(a Announcement) bool { return a.Node == s.broker.Node() }
+func (s *Announcer) isSelf(a Announcement) bool { return a.Node == s.broker.Node() }
 
-func (s *Service) status() (on links, fault error) {
+func (s *Announcer) status() (on links, fault error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.responder == nil {

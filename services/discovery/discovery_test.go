@@ -26,14 +26,14 @@ func configuration(address, parameters string) string {
 	return `<listen address="` + address + `"/><services><service use="discovery" ` + parameters + `/></services>`
 }
 
-func start(t *testing.T, body string, extra ...core.Component) (*ct.Rig, *discovery.Service) {
+func start(t *testing.T, body string, extra ...core.Component) (*ct.Rig, *discovery.Announcer) {
 	t.Helper()
 	rig := ct.Start(t, body, append(extra, httpapi.Listen, discovery.Discovery)...)
-	service, _ := core.Find[*discovery.Service](rig.Broker())
+	service, _ := core.Find[*discovery.Announcer](rig.Broker())
 	return rig, service
 }
 
-func announced(t *testing.T, address, parameters string) (*ct.Rig, *discovery.Service) {
+func announced(t *testing.T, address, parameters string) (*ct.Rig, *discovery.Announcer) {
 	t.Helper()
 	rig, service := start(t, configuration(address, parameters))
 	servetest.Await(t, "the announcement", func() bool { return strings.Contains(rig.Log.String(), "announced") })
@@ -98,7 +98,7 @@ func TestAComponentChoosesTheRoleBeforeAnythingIsAnnounced(t *testing.T) {
 		return
 	}
 	follower := core.Service{Name: "follower", Rules: core.Rules{Needs: []string{"discovery"}}, New: func(s *core.Setup) (any, error) {
-		service, _ := core.Find[*discovery.Service](s)
+		service, _ := core.Find[*discovery.Announcer](s)
 		s.OnStart(func(ctx context.Context) error {
 			found, err := service.Browse(ctx)
 			if err != nil || len(found) != 1 || !found[0].IsMasterOf("broker") {

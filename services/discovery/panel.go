@@ -3,7 +3,7 @@ package discovery
 import "github.com/espalier-pubsub/espalier/services/console/panel"
 
 // Panels adds the name, and where it is announced, to the console's status page.
-func (s *Service) Panels() []panel.Panel {
+func (s *Announcer) Panels() []panel.Panel {
 	return []panel.Panel{{Name: panel.Status, View: func(*panel.Request) ([]panel.Section, error) {
 		name, role := s.Identity()
 		on, fault := s.status()

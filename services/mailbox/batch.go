@@ -10,7 +10,7 @@ import (
 // Those to durable ones are written when their group of transactions is, so that publishes of one event each
 // still fill pages.
 type batch struct {
-	service *Service
+	service *Registry
 	changes []*change
 	bytes   int // of its events
 	closed  bool
@@ -39,7 +39,7 @@ type writer interface {
 // largestBatch has a batch written early, since the broker holds publishers back only by what is written.
 const largestBatch = 1 << 20
 
-func (s *Service) batchOf(tx *core.Tx, volatile bool) *batch {
+func (s *Registry) batchOf(tx *core.Tx, volatile bool) *batch {
 	if s.tx != tx {
 		tx.OnSeal(func() { s.seal(tx) })
 		s.tx = tx
@@ -57,7 +57,7 @@ func (s *Service) batchOf(tx *core.Tx, volatile bool) *batch {
 	return s.lasting
 }
 
-func (s *Service) seal(tx *core.Tx) {
+func (s *Registry) seal(tx *core.Tx) {
 	s.tx = nil
 	if t := s.lasting; t != nil && t.bytes >= largestBatch {
 		t.write(tx)

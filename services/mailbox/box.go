@@ -9,7 +9,7 @@ import (
 
 // Box is one mailbox. It is safe for concurrent use. Once it is removed, its methods fail with [core.CodeNotFound].
 type Box struct {
-	service  *Service
+	service  *Registry
 	id       uint64 // never used again, so a new box of the same name knows none of this one's cursors
 	name     string
 	epoch    string
@@ -142,7 +142,7 @@ func (b *Box) rollBack() {
 }
 
 // reinstate removes a volatile box that has taken the name meanwhile, since nothing else rolls that back.
-func (s *Service) reinstate(b *Box) {
+func (s *Registry) reinstate(b *Box) {
 	if usurper := s.Box(b.name); usurper != nil && usurper.volatile {
 		usurper.mu.Lock()
 		usurper.working.settleAll()

@@ -1,7 +1,7 @@
 // Package mailbox is the one queue of Espalier: notifications wait in a named [Box], durable or volatile,
 // until they are acknowledged.
 //
-// A policy or a pack finds the [Service] with [core.Find], and fills boxes from the broker's transaction:
+// A policy or a pack finds the [Registry] with [core.Find], and fills boxes from the broker's transaction:
 //
 //	Sink: func(tx *core.Tx, n core.Notification) {
 //		box, err := mailboxes.Open(tx, name, options)

@@ -122,7 +122,7 @@ func (b *Box) appendItems(items []Item, st *state, entries []*entry) ([]Item, er
 const longestSkip = 16
 
 // readEvents returns the refs of the entries that lack their events, in order, and the event or nil for each.
-func (s *Service) readEvents(entries []*entry) (refs []eventRef, events []*core.Event, err error) {
+func (s *Registry) readEvents(entries []*entry) (refs []eventRef, events []*core.Event, err error) {
 	for _, e := range entries {
 		if e.events == nil {
 			refs = append(refs, e.refs...)

@@ -98,7 +98,7 @@ func keysIn(t tester, s store.Store, prefix string) (n int) {
 // rig is a broker in which an event goes to the mailboxes whose one-letter names its topic lists.
 type rig struct {
 	*core.Broker
-	*mailbox.Service
+	*mailbox.Registry
 	t       tester
 	clock   *coretest.Clock
 	session *core.Session
@@ -107,7 +107,7 @@ type rig struct {
 var into = core.Policy{
 	Tag: "into", Params: core.Params{core.String("box")},
 	New: func(b *core.Build) (core.Delivery, error) {
-		mailboxes, _ := core.Find[*mailbox.Service](b)
+		mailboxes, _ := core.Find[*mailbox.Registry](b)
 		name := b.String("box")
 		return core.Delivery{Sink: func(tx *core.Tx, n core.Notification) {
 			if box := mailboxes.Box(name); box != nil {
@@ -147,7 +147,7 @@ func startAt(t tester, now time.Time, s store.Store, params ...string) *rig {
 	r.Broker, err = core.Start(ctx, planOn(s, params...), core.Options{Clock: r.clock, Logger: quiet})
 	must(t, err)
 	t.Cleanup(r.stop)
-	r.Service, _ = core.Find[*mailbox.Service](r.Broker)
+	r.Registry, _ = core.Find[*mailbox.Registry](r.Broker)
 	r.session = r.Session(core.Client{Principal: core.Principal{Name: "ada"}})
 	for _, name := range []string{"a", "b", "c"} {
 		_, err := r.session.Subscribe(ctx, core.Source{

@@ -15,7 +15,7 @@ import (
 // keeper trims boxes to their limits, and deletes settled pages and the events that only they held. It
 // commits the deletions itself: no transaction touches a page or a count of holders after writing it.
 type keeper struct {
-	*Service
+	*Registry
 	called chan struct{}
 
 	queue   sync.Mutex

@@ -159,7 +159,7 @@ func (b *Box) trimVolatile(l limits) {
 }
 
 // boundVolatile halves the fullest volatile boxes when all are too much, and leaves room so that it is seldom needed.
-func (s *Service) boundVolatile() {
+func (s *Registry) boundVolatile() {
 	if s.volatile.Load() <= s.mostVolatile {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 
 // load reads the state of every durable box, and none of their pages. It writes nothing unless the store
 // has been restored or salvaged, or was a standby's.
-func (s *Service) load() error {
+func (s *Registry) load() error {
 	value, found, err := store.Get(s.store, catalogueKey)
 	if found {
 		err = s.catalogue.decode(value)
@@ -48,7 +48,7 @@ func (s *Service) load() error {
 	return nil
 }
 
-func (s *Service) loadBoxes() (map[uint64]*Box, error) {
+func (s *Registry) loadBoxes() (map[uint64]*Box, error) {
 	boxes := map[uint64]*Box{}
 	err := s.store.Scan([]byte(headerPrefix), func(key, value []byte) (err error) {
 		b := s.newBox(idOf(key), "", false)
@@ -71,7 +71,7 @@ func (s *Service) loadBoxes() (map[uint64]*Box, error) {
 // repair is for a store that may lack any record, or have an old version of it. It believes the pages,
 // works all sums and counts out again, and ends every mailbox with a gap notice. The catalogue is written
 // last, so a repair that is cut short is done again.
-func (s *Service) repair(boxes map[uint64]*Box) error {
+func (s *Registry) repair(boxes map[uint64]*Box) error {
 	holders, err := s.recount(boxes)
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (s *Service) repair(boxes map[uint64]*Box) error {
 }
 
 // recount goes through all pages. It returns how many entries hold each event of each batch.
-func (s *Service) recount(boxes map[uint64]*Box) (map[uint64][]uint64, error) {
+func (s *Registry) recount(boxes map[uint64]*Box) (map[uint64][]uint64, error) {
 	holders, present := map[uint64][]uint64{}, map[uint64]spans{}
 	for _, b := range boxes {
 		b.working.waiting = tally{}
@@ -161,7 +161,7 @@ func (st *state) settleAbsent(present spans) {
 	st.attempts = slices.DeleteFunc(st.attempts, func(a attempt) bool { return a.number > st.last || absent.has(a.number) })
 }
 
-func (s *Service) rewriteHolders(w *directWriter, holders map[uint64][]uint64) error {
+func (s *Registry) rewriteHolders(w *directWriter, holders map[uint64][]uint64) error {
 	deleteUnless := func(held func(key []byte) bool) func(key, _ []byte) error {
 		return func(key, _ []byte) error {
 			if !held(key) {

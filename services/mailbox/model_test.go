@@ -221,7 +221,7 @@ func (m *machine) check(t *rapid.T) {
 	}
 	eventually(t, "the totals are the sums of the mailboxes", func() bool { // the keeper may be trimming one
 		var sum mailbox.Totals
-		for s := range m.Survey("") {
+		for _, s := range m.List("") {
 			sum = mailbox.Totals{
 				Mailboxes: sum.Mailboxes + 1, Count: sum.Count + s.Count, Bytes: sum.Bytes + s.Bytes, Appended: sum.Appended + s.Appended,
 				Acknowledged: sum.Acknowledged + s.Acknowledged, Dropped: sum.Dropped + s.Dropped, DeadLettered: sum.DeadLettered + s.DeadLettered,

@@ -2,7 +2,6 @@ package mailbox
 
 import (
 	"context"
-	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -16,7 +15,7 @@ import (
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
-// Mailbox is the component that provides the [*Service].
+// Mailbox is the component that provides the [*Registry].
 var Mailbox = core.Service{
 	Name:    "mailbox",
 	Doc:     "Keeps notifications in named queues until they are acknowledged.",
@@ -34,9 +33,9 @@ var Mailbox = core.Service{
 	New:   func(s *core.Setup) (any, error) { return newService(s) },
 }
 
-// Service has all the mailboxes of a broker. Their users keep out of each other's way by a prefix of the
+// Registry has all the mailboxes of a broker. Their users keep out of each other's way by a prefix of the
 // name, such as "queue/".
-type Service struct {
+type Registry struct {
 	broker *core.Broker
 	store  store.Store
 	log    *slog.Logger
@@ -61,12 +60,12 @@ type Service struct {
 	boxes map[string]*Box
 }
 
-func newService(setup *core.Setup) (*Service, error) {
+func newService(setup *core.Setup) (*Registry, error) {
 	found, ok := core.Find[store.Store](setup)
 	if !ok {
 		return nil, core.Errorf(core.CodeMissingNeed, `the service "store" is not one that mailboxes can use`)
 	}
-	s := &Service{
+	s := &Registry{
 		broker: setup.Broker(), store: found, log: setup.Logger(),
 		threshold: setup.Int("threshold"), mostBoxes: setup.Int("mailboxes"), mostLeases: setup.Int("leases"),
 		mostCached: int64(setup.Int("cache")), mostVolatile: int64(setup.Int("volatile")),
@@ -74,9 +73,9 @@ func newService(setup *core.Setup) (*Service, error) {
 		volatileEpoch: newEpoch(), stopped: make(chan struct{}), boxes: map[string]*Box{},
 		tallies: tallies{byKind: map[string]Totals{}},
 	}
-	s.keeper = &keeper{Service: s, called: make(chan struct{}, 1), waiting: map[*Box]struct{}{}}
+	s.keeper = &keeper{Registry: s, called: make(chan struct{}, 1), waiting: map[*Box]struct{}{}}
 	setup.OnStart(func(context.Context) error {
-		if _, running := core.Find[*Service](s.broker); running {
+		if _, running := core.Find[*Registry](s.broker); running {
 			return core.Errorf(core.CodeConflict, "running mailboxes cannot be changed without a restart")
 		}
 		return s.load()
@@ -87,7 +86,7 @@ func newService(setup *core.Setup) (*Service, error) {
 	return s, nil
 }
 
-func (s *Service) stop() {
+func (s *Registry) stop() {
 	close(s.stopped)
 	for _, b := range s.all() {
 		b.setAlarm(0)
@@ -117,7 +116,7 @@ func checkName(name string) error {
 	return nil
 }
 
-// Check reports why [Service.Open] would refuse the options for a mailbox of that name, if they are at fault.
+// Check reports why [Registry.Open] would refuse the options for a mailbox of that name, if they are at fault.
 func (o Options) Check(name string) error {
 	var fault string
 	switch {
@@ -140,7 +139,7 @@ func (o Options) Check(name string) error {
 
 // Open returns the mailbox of that name, making it or changing its options if need be. It is cheap when
 // there is nothing to do. A mailbox whose making is rolled back is as if removed.
-func (s *Service) Open(tx *core.Tx, name string, options Options) (*Box, error) {
+func (s *Registry) Open(tx *core.Tx, name string, options Options) (*Box, error) {
 	b := s.Box(name)
 	if b != nil && b.working.options == options {
 		return b, nil
@@ -157,7 +156,7 @@ func (s *Service) Open(tx *core.Tx, name string, options Options) (*Box, error) 
 	return b, nil
 }
 
-func (s *Service) checkOpening(b *Box, name string, options Options) error {
+func (s *Registry) checkOpening(b *Box, name string, options Options) error {
 	if err := options.Check(name); err != nil {
 		return err
 	}
@@ -173,8 +172,8 @@ func (s *Service) checkOpening(b *Box, name string, options Options) error {
 }
 
 // CheckRoom reports why a mailbox could not be made as the last of so many new ones. It lets an input filter
-// refuse an event before [Service.Open] would have to.
-func (s *Service) CheckRoom(name string, count int) error {
+// refuse an event before [Registry.Open] would have to.
+func (s *Registry) CheckRoom(name string, count int) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if len(s.boxes)+count > s.mostBoxes {
@@ -189,7 +188,7 @@ func (b *Box) otherKind() error {
 	return core.Errorf(core.CodeConflict, "the mailbox %s is %s, and a %s one is needed", core.Quote(b.name), kind[b.volatile], kind[!b.volatile])
 }
 
-func (s *Service) newBox(id uint64, name string, volatile bool) *Box {
+func (s *Registry) newBox(id uint64, name string, volatile bool) *Box {
 	epoch := s.catalogue.epoch
 	if volatile {
 		epoch = s.volatileEpoch
@@ -198,7 +197,7 @@ func (s *Service) newBox(id uint64, name string, volatile bool) *Box {
 }
 
 // list puts a box under a name, or frees the name if the box is nil.
-func (s *Service) list(name string, b *Box) {
+func (s *Registry) list(name string, b *Box) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.boxes[name] = b; b == nil {
@@ -207,34 +206,29 @@ func (s *Service) list(name string, b *Box) {
 }
 
 // Box returns the mailbox of that name, or nil.
-func (s *Service) Box(name string) *Box {
+func (s *Registry) Box(name string) *Box {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.boxes[name]
 }
 
-func (s *Service) all() []*Box {
+func (s *Registry) all() []*Box {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return slices.Collect(maps.Values(s.boxes))
 }
 
 // List describes the mailboxes whose names have the prefix, ordered by name.
-func (s *Service) List(prefix string) []Stats {
-	return slices.SortedFunc(s.Survey(prefix), func(a, b Stats) int { return strings.Compare(a.Name, b.Name) })
-}
-
-// Survey is [Service.List] in no order, for sums.
-func (s *Service) Survey(prefix string) iter.Seq[Stats] {
-	return func(yield func(Stats) bool) {
-		now := s.now()
-		for _, b := range s.all() {
-			if !strings.HasPrefix(b.name, prefix) {
-				continue
-			}
-			if stats, exists := b.stats(now); exists && !yield(stats) {
-				return
-			}
+func (s *Registry) List(prefix string) (list []Stats) {
+	now := s.now()
+	for _, b := range s.all() {
+		if !strings.HasPrefix(b.name, prefix) {
+			continue
+		}
+		if stats, exists := b.stats(now); exists {
+			list = append(list, stats)
 		}
 	}
+	slices.SortFunc(list, func(a, b Stats) int { return strings.Compare(a.Name, b.Name) })
+	return list
 }

@@ -42,10 +42,10 @@ func (b *Box) stats(now int64) (stats Stats, exists bool) {
 	return stats, st.exists
 }
 
-func (s *Service) now() int64 { return s.broker.Clock().Now().UnixNano() }
+func (s *Registry) now() int64 { return s.broker.Clock().Now().UnixNano() }
 
 // declareGauges takes the totals in the first gauge for those after it, so that they are of one moment.
-func (s *Service) declareGauges(setup *core.Setup) {
+func (s *Registry) declareGauges(setup *core.Setup) {
 	var total Totals
 	setup.Gauge("mailboxes", "Mailboxes.", func() float64 {
 		total = s.Totals("")

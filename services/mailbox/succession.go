@@ -11,7 +11,7 @@ import (
 // and given out numbers that it knows nothing of. So each mailbox skips far ahead, with the numbers between
 // settled, and then has a gap notice. Every old cursor keeps its meaning: one from beyond the copy stands after
 // all that the copy has, and before the notice and all that is new. It is one commit.
-func (s *Service) succeed(boxes map[uint64]*Box) error {
+func (s *Registry) succeed(boxes map[uint64]*Box) error {
 	s.catalogue.layout, s.catalogue.lastID = skippingLayout, s.farBeyond(s.catalogue.lastID)
 	t := &batch{service: s}
 	for _, id := range slices.Sorted(maps.Keys(boxes)) {
@@ -29,7 +29,7 @@ func (s *Service) succeed(boxes map[uint64]*Box) error {
 }
 
 // farBeyond goes by the time where it can, so that two standbys of one master do not choose the same numbers.
-func (s *Service) farBeyond(number uint64) uint64 {
+func (s *Registry) farBeyond(number uint64) uint64 {
 	const moreThanAnyTail = 1 << 40
 	return max(number+moreThanAnyTail, uint64(max(s.now(), 0)))
 }

@@ -59,7 +59,7 @@ func (b *Box) commit(st *state) {
 
 // Totals sums up the mailboxes of a kind, which is their names up to and including the first slash, such as "queue/".
 // Without a kind it sums up all. It takes the same time however many there are.
-func (s *Service) Totals(kind string) Totals {
+func (s *Registry) Totals(kind string) Totals {
 	s.tallies.mu.Lock()
 	defer s.tallies.mu.Unlock()
 	if kind == "" {

@@ -44,7 +44,7 @@ const (
 type Registry struct {
 	broker    *core.Broker
 	store     store.Store
-	mailboxes *mailbox.Service
+	mailboxes *mailbox.Registry
 	log       *slog.Logger
 
 	life    context.Context // ends when the service stops
@@ -85,7 +85,7 @@ func newRegistry(s *core.Setup) (*Registry, error) {
 	}
 	var hasStore, hasMailboxes bool
 	r.store, hasStore = core.Find[store.Store](s)
-	if r.mailboxes, hasMailboxes = core.Find[*mailbox.Service](s); !hasStore || !hasMailboxes {
+	if r.mailboxes, hasMailboxes = core.Find[*mailbox.Registry](s); !hasStore || !hasMailboxes {
 		return nil, core.Errorf(core.CodeMissingNeed, `named subscriptions need the services "store" and "mailbox"`)
 	}
 	var stop context.CancelFunc

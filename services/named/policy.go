@@ -8,18 +8,22 @@ import (
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
 
-// DeadLetterParams are the parameters that [DeadLetter] reads.
-var DeadLetterParams = core.Params{
-	core.Int("maxDeliveries").Positive().Doc("How often the delivery of a notification may fail before it moves to the dead-letter queue."),
-	core.String("deadLetter").Doc("The queue that gets such notifications, each with the reason."),
+// DeadLetterParams returns the parameters that [DeadLetter] reads.
+func DeadLetterParams() core.Params {
+	return core.Params{
+		core.Int("maxDeliveries").Positive().Doc("How often the delivery of a notification may fail before it moves to the dead-letter queue."),
+		core.String("deadLetter").Doc("The queue that gets such notifications, each with the reason."),
+	}
 }
 
-// MailboxParams are the parameters that [Delivery] reads.
-var MailboxParams = append(core.Params{
-	core.Int("maxCount").Positive().Doc("How many notifications may wait. Past it the oldest go, with a gap notice."),
-	core.Size("maxBytes").Positive().Doc("How much may wait. Past it the oldest go, with a gap notice."),
-	core.Duration("maxAge").Positive().Doc("How long a notification may wait before it goes, with a gap notice."),
-}, DeadLetterParams...)
+// MailboxParams returns the parameters that [Delivery] reads.
+func MailboxParams() core.Params {
+	return append(core.Params{
+		core.Int("maxCount").Positive().Doc("How many notifications may wait. Past it the oldest go, with a gap notice."),
+		core.Size("maxBytes").Positive().Doc("How much may wait. Past it the oldest go, with a gap notice."),
+		core.Duration("maxAge").Positive().Doc("How long a notification may wait before it goes, with a gap notice."),
+	}, DeadLetterParams()...)
+}
 
 // DeadLetter returns the [mailbox.Options] MaxDeliveries and DeadLetter of a policy, if the subscriber may
 // feed that queue.

@@ -14,8 +14,8 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
-// Memory is the parameter that a service with a table must declare.
-var Memory = core.Size("memory").Positive().Default("16MiB").Doc("How much it may hold. A change that needs more is refused.")
+// MemoryParam is the parameter that a service with a table must declare.
+var MemoryParam = core.Size("memory").Positive().Default("16MiB").Doc("How much it may hold. A change that needs more is refused.")
 
 // AfterLedger is the rule that lets a service with a table find the ledger.
 var AfterLedger = core.Rules{After: []string{"store", "ledger"}}

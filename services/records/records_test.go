@@ -21,7 +21,7 @@ import (
 )
 
 var notes = core.Service{
-	Name: "notes", Params: core.Params{records.Memory}, Rules: records.AfterLedger,
+	Name: "notes", Params: core.Params{records.MemoryParam}, Rules: records.AfterLedger,
 	New: func(s *core.Setup) (any, error) {
 		previous, _ := core.Find[*records.Table](s.Broker())
 		return records.Open(s, "notes", previous), nil

@@ -25,7 +25,7 @@ var Service = core.Service{
 	Name:    serviceName,
 	Doc:     "Holds the directory of event sources: accounts, their objects and the objects' types.",
 	Example: `<service use="sources" memory="64MiB"/>`,
-	Params:  core.Params{records.Memory},
+	Params:  core.Params{records.MemoryParam},
 	Rules:   records.AfterLedger,
 	New: func(s *core.Setup) (any, error) {
 		previous, _ := core.Find[directory](s.Broker())

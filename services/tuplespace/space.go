@@ -19,7 +19,7 @@ var Service = core.Service{
 	Name:    name,
 	Doc:     "Holds named values that clients share and that <stateFilter> watches.",
 	Example: `<service use="tuplespace" memory="64MiB"/>`,
-	Params:  core.Params{records.Memory},
+	Params:  core.Params{records.MemoryParam},
 	Rules:   records.AfterLedger,
 	New: func(s *core.Setup) (any, error) {
 		previous, replacing := core.Find[*space](s.Broker())

@@ -21,8 +21,8 @@ import (
 
 // partner finds the other server, and asks it things.
 type partner struct {
-	url         string             // empty if it is found by name
-	discovery   *discovery.Service // may be nil if it is not
+	url         string               // empty if it is found by name
+	discovery   *discovery.Announcer // may be nil if it is not
 	credentials client.Credentials
 	needsTLS    bool
 	timeout     time.Duration
@@ -34,7 +34,7 @@ func newPartner(s *core.Setup) (*partner, error) {
 		url: strings.TrimSuffix(s.String("partner"), "/"), timeout: s.Duration("timeout"), needsTLS: s.Has("ca") || s.Has("cert"),
 		credentials: client.Credentials{User: s.String("user"), Password: s.String("password"), Token: s.String("token")},
 	}
-	p.discovery, _ = core.Find[*discovery.Service](s)
+	p.discovery, _ = core.Find[*discovery.Announcer](s)
 	u, err := url.Parse(p.url)
 	switch {
 	case p.url == "" && p.discovery == nil:

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/plugins/knownow/wire"
+	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/wire"
 )
 
 // counterpart is the parameter of the service "knownow" that one of the file's becomes.

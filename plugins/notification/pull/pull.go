@@ -11,7 +11,7 @@ var Pull = core.Policy{
 	Tag:     "pull",
 	Doc:     "Keeps notifications in the subscription's mailbox until they are fetched and acknowledged, or polled.",
 	Example: `<pull maxAge="7d" maxDeliveries="5" deadLetter="failed"/>`,
-	Params:  named.MailboxParams,
+	Params:  named.MailboxParams(),
 	Rules:   named.Rules(),
 	New:     func(b *core.Build) (core.Delivery, error) { return named.Delivery(b, nil) },
 }

@@ -35,7 +35,7 @@ var Webhook = core.Policy{
 		core.Duration("timeout").Default("10s").Positive().Doc("How long one request may take."),
 		core.Duration("backoff").Default("500ms").Positive().Doc("The pause after a first failure. It doubles with each further one."),
 		core.Duration("maxBackoff").Default("1m").Positive().Doc("The longest pause."),
-	}, named.MailboxParams...),
+	}, named.MailboxParams()...),
 	Rules: named.Rules(),
 	New:   build,
 }
