@@ -213,8 +213,9 @@ func (en *engine) settle(e *Event) {
 
 func (en *engine) run(n *node) {
 	defer en.contain(n)
-	n.run()
-	n.subscription.pauseMeter()
+	if n.run(); len(n.subscription.ready) == 0 { // the time between its nodes is its own too
+		n.subscription.pauseMeter()
+	}
 }
 
 // deliver passes a match of the root through the output filters to the subscriber.

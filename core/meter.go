@@ -65,7 +65,7 @@ func (m *meter) read(limit time.Duration) {
 	if m.inStep > limit {
 		panic(abort{Errorf(CodeOverBudget, "the subscription's work on one event is over the limit of %s (<limits evaluation>)", limit)})
 	}
-	if m.debt > limit {
+	if m.debt > limit/4*3 { // unbroken work gets half as long again as one event, by default well within a second
 		panic(abort{Errorf(CodeOverBudget, "the subscription keeps taking more than half of the broker's time (<limits evaluation>)")})
 	}
 }

@@ -20,7 +20,8 @@ func TestPlainConditionsAndLeavesAreMetered(t *testing.T) {
 			}
 		}), nil
 	}}
-	plan := basics(having)
+	either := core.Operator{Tag: "or", Children: core.OneOrMore, New: func(b *core.Build) (core.Node, error) { return core.Union(b), nil }}
+	plan := basics(having, either)
 	plan.Limits.Evaluation = time.Nanosecond
 	many := func(tag, child string, n int) string {
 		return "<" + tag + ">" + strings.Repeat(child, n) + "</" + tag + ">"
@@ -34,6 +35,7 @@ func TestPlainConditionsAndLeavesAreMetered(t *testing.T) {
 		"leaves without conditions":    {many("subscription", "<all/>", 20_000), 0},
 		"an operator's own conditions": {many("having", "<is>A</is>", 20_000), 0},
 		"conditions that refer":        {`<then><all as="a"/>` + many("all", `<above step="a"/>`, 20_000) + `</then>`, 0},
+		"few leaves under many nodes":  {many("or", strings.Repeat("<or>", 50)+"<all/>"+strings.Repeat("</or>", 50), 100), 0},
 		"a few on a large event":       {many("all", "<is>A</is>", 100), 1 << 20},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -184,9 +184,7 @@ func (n *node) run() {
 	if n.waiting == 0 {
 		return
 	}
-	if cost := len(n.inputs)/childrenPerUnit + n.waiting*costOfMatch; cost >= unitsPerReading {
-		n.subscription.spend(cost)
-	}
+	n.subscription.spend(len(n.inputs)/childrenPerUnit + n.waiting*costOfMatch)
 	n.waiting = 0
 	n.step(n.inputs)
 	for _, slot := range n.filled {
