@@ -77,7 +77,7 @@ func TestOwnServiceLinksNothingElse(t *testing.T) {
 		"examples/own-service", "core", "parser", "golang.org/x/text",
 		"adapters/topic", "plugins/subscription/require", "plugins/notification/push",
 		// the listener
-		"adapters/httpapi", "adapters/stream", "adapters/internal/wire", "services/web", "services/allow", "services/inbox", "services/watch",
+		"adapters/httpapi", "adapters/stream", "adapters/internal/wire", "services/web", "services/allow", "services/inbox", "services/watch", "services/pemfile",
 		"github.com/coder/websocket",
 	}
 	slices.Sort(linked)
