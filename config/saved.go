@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/services/files"
 )
 
 // A saved configuration is a file of its own, so that the one that people write keeps its comments and is
@@ -37,7 +39,7 @@ func (r *Running) Save(ctx context.Context) error {
 		return core.Errorf(core.CodeUnavailable, "this service has no file to save its configuration in")
 	}
 	return r.inTurn(ctx, func(context.Context) error {
-		if err := replaceFile(r.saved, r.current.Load().savedForm()); err != nil {
+		if err := writeSaved(r.saved, r.current.Load().savedForm()); err != nil {
 			return core.Errorf(core.CodeUnavailable, "cannot save the configuration in %s: %w", r.saved, err)
 		}
 		r.log.Info("the configuration was saved for start-up", "file", r.saved)
@@ -101,26 +103,12 @@ func (r *Running) startup(base source) (*core.Element, error) {
 	return document(base.name, base.text)
 }
 
-// replaceFile leaves the old content or the new, whenever the power fails.
-func replaceFile(path string, content []byte) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func writeSaved(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(dir, filepath.Base(path)+".*")
-	if err != nil {
+	return files.Replace(path, func(to io.Writer) error {
+		_, err := to.Write(content)
 		return err
-	}
-	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	if folder, err := os.Open(dir); err == nil {
-		_ = folder.Sync() // not every system can sync a folder
-		_ = folder.Close()
-	}
-	return nil
+	})
 }

@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"fmt"
-	"time"
 )
 
 // Ledger is a service that makes a transaction's writes last.
@@ -47,22 +46,6 @@ type Reconfigurer interface {
 	Configuration() []byte
 	// Reconfigure runs the new configuration, or changes nothing and says why.
 	Reconfigure(ctx context.Context, document []byte) error
-}
-
-// Clock is where a broker gets the time.
-type Clock interface {
-	Now() time.Time
-	// AfterFunc calls f once d has passed, unless stop is called first. It never calls f itself.
-	AfterFunc(d time.Duration, f func()) (stop func())
-}
-
-type systemClock struct{}
-
-func (systemClock) Now() time.Time { return time.Now() }
-
-func (systemClock) AfterFunc(d time.Duration, f func()) func() {
-	timer := time.AfterFunc(d, f)
-	return func() { timer.Stop() }
 }
 
 // guard turns a panic in a component's code into an error.

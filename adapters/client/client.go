@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"time"
@@ -55,6 +54,7 @@ func Dial(ctx context.Context, serviceURL string, options Options) (*Conn, error
 		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Clock = cmp.Or(options.Clock, core.SystemClock())
 	options.Header = options.Header.Clone()
 	if options.Patience <= 0 {
 		options.Patience = DefaultPatience
@@ -106,15 +106,7 @@ func (c *Conn) maintain(ctx context.Context, l *link) {
 
 // reconnect returns nil if the client has been closed or the service denies it.
 func (c *Conn) reconnect(ctx context.Context) *link {
-	const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		elapsed, stop := c.alarm(pause - rand.N(pause/2)) // so that a restart's clients do not all come at once
-		select {
-		case <-elapsed:
-		case <-ctx.Done():
-			stop()
-			return nil
-		}
+	for backoff := (core.Backoff{First: 50 * time.Millisecond, Longest: 2 * time.Second}); backoff.Wait(ctx, c.options.Clock); {
 		l, err := c.dial(ctx)
 		if isFinal(err) {
 			c.end(err)
@@ -131,26 +123,7 @@ func (c *Conn) reconnect(ctx context.Context) *link {
 			return l
 		}
 	}
-}
-
-func (c *Conn) now() time.Time {
-	if c.options.Clock == nil {
-		return time.Now()
-	}
-	return c.options.Clock.Now()
-}
-
-func (c *Conn) afterFunc(d time.Duration, f func()) (stop func()) {
-	if c.options.Clock != nil {
-		return c.options.Clock.AfterFunc(d, f)
-	}
-	timer := time.AfterFunc(d, f)
-	return func() { timer.Stop() }
-}
-
-func (c *Conn) alarm(d time.Duration) (elapsed <-chan struct{}, stop func()) {
-	ring := make(chan struct{})
-	return ring, c.afterFunc(d, func() { close(ring) })
+	return nil
 }
 
 // announce wakes all that wait for a change. The caller holds the lock.
@@ -181,7 +154,7 @@ func (c *Conn) awaitChange(ctx context.Context, impatient <-chan struct{}) (outO
 // awaitLink returns the connection, for which it waits with the client's patience. The caller holds the lock.
 func (c *Conn) awaitLink(ctx context.Context) (*link, error) {
 	if c.link == nil && c.ended == nil {
-		impatient, stop := c.alarm(c.options.Patience)
+		impatient, stop := core.Alarm(c.options.Clock, c.options.Patience)
 		defer stop()
 		for c.link == nil && c.ended == nil && ctx.Err() == nil {
 			if c.awaitChange(ctx, impatient) && c.link == nil {

@@ -111,12 +111,7 @@ func (c *Conn) passing(err error) bool {
 }
 
 func (c *Conn) pause(ctx context.Context) error {
-	elapsed, stop := c.alarm(retryPause)
-	defer stop()
-	select {
-	case <-elapsed:
-	case <-ctx.Done():
-	}
+	core.Sleep(ctx, c.options.Clock, retryPause)
 	return context.Cause(ctx)
 }
 

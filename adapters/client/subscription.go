@@ -60,7 +60,7 @@ func (s *Subscription) ask(l *link) {
 func (c *Conn) renewSubscriptions() {
 	for _, channel := range slices.Sorted(maps.Keys(c.subscriptions)) {
 		s := c.subscriptions[channel]
-		s.renewing = c.now()
+		s.renewing = c.options.Clock.Now()
 		s.ask(c.link)
 	}
 }
@@ -89,12 +89,12 @@ func (s *Subscription) retries(refusal error) bool {
 		return false
 	case errors.Is(refusal, core.ErrClosed): // the service is going away again
 		return true
-	case core.CodeOf(refusal) != core.CodeConflict, c.now().Sub(s.renewing) > (wire.MissedPings+1)*l.interval:
+	case core.CodeOf(refusal) != core.CodeConflict, c.options.Clock.Now().Sub(s.renewing) > (wire.MissedPings+1)*l.interval:
 		return false
 	}
 	// The lost connection holds the subscription's name until the service misses its pings.
 	const pause = 250 * time.Millisecond
-	c.afterFunc(pause, func() {
+	c.options.Clock.AfterFunc(pause, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.link == l && s.err == nil {

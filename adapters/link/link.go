@@ -35,7 +35,7 @@ type link struct {
 	driver     Driver
 	dial       Dial
 	maxPayload int
-	backoff    Backoff
+	backoff    core.Backoff
 	broker     *core.Broker
 	log        *slog.Logger
 	links      *registry
@@ -81,7 +81,7 @@ func newLink(s *core.Setup, kind, name string, to Endpoint, driver Driver) (*lin
 	}
 	l := &link{
 		name: name, kind: kind, endpoint: to, driver: driver, dial: dial,
-		backoff: Backoff{First: firstPause, Longest: s.Duration("longestPause")},
+		backoff: core.Backoff{First: firstPause, Longest: s.Duration("longestPause")},
 		broker:  s.Broker(), log: s.Logger().With("link", name),
 		retune: make(chan struct{}, 1), changed: make(chan struct{}),
 	}

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/backup"
+	"github.com/espalier-pubsub/espalier/services/files"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
@@ -70,7 +70,7 @@ func (a *app) backup(ctx context.Context, at, path string) error {
 	if path == "-" {
 		return save(a.Out)
 	}
-	if err := replaceFile(path, save); err != nil {
+	if err := files.Replace(path, save); err != nil {
 		return fmt.Errorf("no backup was saved in %s: %w", path, err)
 	}
 	return a.result("backup", fmt.Sprintf("Saved %s in %s.", counted(size, "byte"), path), text("file", path), number("bytes", size))
@@ -110,27 +110,4 @@ func (a *app) fetchBackup(ctx context.Context, at string) (io.ReadCloser, error)
 		err = core.Errorf(core.CodeNotFound, `%s serves no backups; add <service use="backup"/> to its <services>`, target)
 	}
 	return nil, err
-}
-
-// replaceFile leaves the file as it was unless write succeeds and all of it is on the disk.
-func replaceFile(path string, write func(io.Writer) error) error {
-	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name()) // it is gone after a success
-	if err = write(partial); err == nil {
-		err = partial.Sync()
-	}
-	if err = errors.Join(err, partial.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(partial.Name(), path); err != nil {
-		return err
-	}
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = folder.Sync() // not every system syncs a folder
-		_ = folder.Close()
-	}
-	return nil
 }

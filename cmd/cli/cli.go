@@ -37,7 +37,7 @@ func Main(extra ...core.Component) {
 // Run is [Main] with its surroundings given: the end of ctx stands for an interrupt, and args lacks the
 // program's name. It returns the exit code: 0, 1 for bad input or a failure, or 2 for wrong usage.
 func Run(ctx context.Context, args []string, streams Streams, extra ...core.Component) int {
-	return (&app{Streams: streams, extra: extra, clock: systemClock{}}).run(ctx, args)
+	return (&app{Streams: streams, extra: extra, clock: core.SystemClock()}).run(ctx, args)
 }
 
 // app is what the commands of one run share.

@@ -104,7 +104,7 @@ func (d *demo) printUntil(ctx context.Context, due time.Time) error {
 	if err := d.printWaiting(); err != nil {
 		return err
 	}
-	rung, stop := alarm(d.clock, due)
+	rung, stop := core.Alarm(d.clock, due.Sub(d.clock.Now()))
 	defer stop()
 	for d.left != 0 {
 		select {

@@ -134,7 +134,7 @@ func (m *monitor) expectWithin(d time.Duration) {
 	if m.stopWaiting != nil {
 		m.stopWaiting()
 	}
-	m.overdue, m.stopWaiting = alarm(m.clock, m.clock.Now().Add(d))
+	m.overdue, m.stopWaiting = core.Alarm(m.clock, d)
 }
 
 func (m *monitor) take(news pulseNews) error {

@@ -45,7 +45,7 @@ func followPulses(ctx context.Context, direct *http.Client, target client.Target
 		defer close(ended)
 		for ctx.Err() == nil {
 			const spacing = time.Second // between the starts of attempts, so a stream that has lasted is renewed at once
-			next, stop := alarm(clock, clock.Now().Add(spacing))
+			next, stop := core.Alarm(clock, spacing)
 			tell(pulseNews{fault: streamPulses(ctx, direct, target, func(p pulse.Pulse) { tell(pulseNews{pulse: p}) })})
 			select {
 			case <-next:

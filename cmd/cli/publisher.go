@@ -125,7 +125,7 @@ func (p *publisher) awaitTurn(ctx context.Context, item timeline.Item) error {
 	if err := p.send(ctx); err != nil {
 		return err
 	}
-	rung, stop := alarm(p.clock, due)
+	rung, stop := core.Alarm(p.clock, due.Sub(p.clock.Now()))
 	defer stop()
 	select {
 	case <-rung:

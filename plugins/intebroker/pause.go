@@ -88,8 +88,8 @@ func (v *valve) await(ctx context.Context, p *pause, broker *core.Broker, events
 	for _, e := range events {
 		bytes += e.Size()
 	}
-	expired := make(chan struct{})
-	defer broker.Clock().AfterFunc(wait, func() { close(expired) })()
+	expired, stop := core.Alarm(broker.Clock(), wait)
+	defer stop()
 	if !v.hold(bytes) {
 		return pausedError(", and too many publishes wait already")
 	}

@@ -101,7 +101,7 @@ func (d *dialer) run(ctx context.Context) {
 	clock := m.broker.Clock()
 	defer m.list(d)()
 	var pausing sync.WaitGroup
-	backoff := link.Backoff{First: 50 * time.Millisecond, Longest: d.longestPause}
+	backoff := core.Backoff{First: 50 * time.Millisecond, Longest: d.longestPause}
 	for ; ctx.Err() == nil; pausing.Wait() {
 		// The pause runs beside the attempt, so that attempts begin no further apart than the longest.
 		began := clock.Now()

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/link"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
@@ -171,7 +170,7 @@ func (m *mesh) publish(n *node, d delivery, what entry) error {
 	defer session.Close()
 	n.intake.placing.Store(&core.Cursor{Epoch: d.Epoch, Position: what.At})
 	defer n.intake.placing.Store(nil)
-	for backoff := (link.Backoff{First: 10 * time.Millisecond, Longest: time.Second}); ; {
+	for backoff := (core.Backoff{First: 10 * time.Millisecond, Longest: time.Second}); ; {
 		e, err := d.cargo[what.Event-1].decode(m.broker.Limits())
 		if err == nil {
 			err = submit(n.ctx, session, e)

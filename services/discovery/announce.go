@@ -31,8 +31,7 @@ func (s *Announcer) announce(ctx context.Context) {
 	}()
 	defer s.withdraw()
 	for isNew := false; ctx.Err() == nil; {
-		due := make(chan struct{})
-		cancel := s.broker.Clock().AfterFunc(recheck, func() { close(due) })
+		due, cancel := core.Alarm(s.broker.Clock(), recheck)
 		on, renewed := s.refresh(ctx)
 		if renewed {
 			s.warnOfRivals(ctx, on)

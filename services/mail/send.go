@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/espalier-pubsub/espalier/core"
 	gomail "github.com/wneessen/go-mail"
 )
 
@@ -49,7 +50,7 @@ func (m *Sender) persist(ctx context.Context, composed *gomail.Msg) error {
 		} else if err == nil || !mayPass(err) {
 			return err
 		}
-		if paused += pause; paused >= m.timeout || !m.rest(ctx, pause) {
+		if paused += pause; paused >= m.timeout || !core.Sleep(ctx, m.clock, pause) {
 			return fmt.Errorf("gave up after try %d: %w", tries, err)
 		}
 	}
@@ -65,17 +66,6 @@ func mayPass(err error) bool {
 	}
 	broken, ok := errors.AsType[*net.OpError](err)
 	return ok && broken.Op != "remote error" || errors.Is(err, io.EOF) // the former is how TLS words a refusal
-}
-
-func (m *Sender) rest(ctx context.Context, pause time.Duration) (rested bool) {
-	over := make(chan struct{})
-	defer m.clock.AfterFunc(pause, func() { close(over) })()
-	select {
-	case <-over:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (m *Sender) server() string { return net.JoinHostPort(m.host, strconv.Itoa(m.port)) }

@@ -34,13 +34,7 @@ func (r *Registry) tend(ctx context.Context) {
 			failed = !r.attendTo(ctx, e) || failed
 		}
 		if failed {
-			rested := make(chan struct{})
-			stop := r.broker.Clock().AfterFunc(afterFailure, func() { close(rested) })
-			select {
-			case <-rested:
-			case <-ctx.Done():
-			}
-			stop()
+			core.Sleep(ctx, r.broker.Clock(), afterFailure)
 			r.call()
 		}
 	}

@@ -162,8 +162,8 @@ func (c *recording) run(w io.Writer, r *http.Request, broker *core.Broker, lengt
 		return core.Errorf(core.CodeConflict, "cannot record %s: %w", r.URL.Path, err)
 	}
 	defer c.stop()
-	over := make(chan struct{})
-	defer broker.Clock().AfterFunc(length, func() { close(over) })()
+	over, cancel := core.Alarm(broker.Clock(), length)
+	defer cancel()
 	select {
 	case <-over:
 	case <-r.Context().Done():

@@ -65,8 +65,7 @@ func (h *heart) run(ctx context.Context) {
 	defer h.stop()
 	for {
 		h.beat()
-		due := make(chan struct{})
-		cancel := h.broker.Clock().AfterFunc(h.every, func() { close(due) })
+		due, cancel := core.Alarm(h.broker.Clock(), h.every)
 		select {
 		case <-due:
 			continue

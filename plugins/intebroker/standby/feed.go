@@ -149,7 +149,7 @@ func (m *master) silence(f *feed) time.Duration {
 // sendLast sends what a closing broker still commits, until that has been nothing for a moment.
 func sendLast(ctx context.Context, tap *store.Tap, out sender) error {
 	const quiet = 100 * time.Millisecond
-	for pause(ctx, quiet) {
+	for core.Sleep(ctx, core.SystemClock(), quiet) {
 		changes, err := tap.Drain()
 		if err == nil && len(changes) == 0 {
 			break

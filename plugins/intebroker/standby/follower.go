@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/link"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
@@ -79,7 +78,7 @@ func (f *follower) status() (status Status) {
 func (f *follower) link() Link { return *f.status().Master }
 
 func (f *follower) run(ctx context.Context) {
-	retry := link.Backoff{First: f.partner.beat() / 4, Longest: 2 * f.partner.beat()}
+	retry := core.Backoff{First: f.partner.beat() / 4, Longest: 2 * f.partner.beat()}
 	for said := ""; ; {
 		at, err := f.seek(ctx)
 		if err == nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
 )
 
 // lagMeter works out the lag by the standby's own clock. The standby notes the time, and asks the master how many
@@ -51,7 +53,7 @@ func (m *lagMeter) behind() int64 { return max(m.known-max(m.applied, 0), 0) }
 // report compares progress with the master at each beat, and logs a lag of more than the timeout.
 func (f *follower) report(ctx context.Context, at, feed string) {
 	var warned time.Time
-	for pause(ctx, f.partner.beat()) {
+	for core.Sleep(ctx, core.SystemClock(), f.partner.beat()) {
 		var path string
 		f.locked(func() {
 			if path = fmt.Sprintf("%s?feed=%s&applied=%d", progressPath, feed, f.meter.applied); !f.meter.complete.IsZero() {

@@ -100,7 +100,7 @@ var errSuperseded = errors.New("another server has been promoted")
 
 // watch looks out for another master, since this one may have been cut off or frozen while it was replaced.
 func (m *master) watch(ctx context.Context) {
-	for said := ""; pause(ctx, 2*m.partner.beat()); {
+	for said := ""; core.Sleep(ctx, core.SystemClock(), 2*m.partner.beat()); {
 		rivals, err := m.partner.survey(ctx, true)
 		for _, rival := range rivals {
 			switch {

@@ -170,13 +170,3 @@ func unreachable(at string, err error) error {
 	}
 	return core.Errorf(code, "cannot connect to %s: %s", at, err.Error())
 }
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -70,7 +70,7 @@ func (f *follower) checkPromotion(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, 2*f.partner.timeout)
 	defer cancel()
 	for l := f.link(); l.State != stateSeeking; l = f.link() {
-		if !pause(waiting, 10*time.Millisecond) {
+		if !core.Sleep(waiting, core.SystemClock(), 10*time.Millisecond) {
 			return refuse("the master at %s is still sending: stop it first", l.Address)
 		}
 	}

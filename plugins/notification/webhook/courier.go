@@ -69,7 +69,7 @@ func (c Courier) Run(ctx context.Context, box *mailbox.Box) {
 		}
 		pause := r.nextPause()
 		c.Log.Error("a webhook cannot use its mailbox", "error", err, "retry", pause)
-		r.rest(ctx, pause)
+		core.Sleep(ctx, r.Broker.Clock(), pause)
 	}
 }
 
@@ -135,13 +135,13 @@ func (r *round) fail(ctx context.Context, item mailbox.Item, failure error) erro
 		r.pause = 0
 		r.Log.Warn("a webhook failed, and the notification is a dead letter", "error", failure, "deliveries", item.Deliveries)
 		if r.mode != nil && refused.retryAfter > 0 {
-			r.rest(ctx, refused.retryAfter)
+			core.Sleep(ctx, r.Broker.Clock(), refused.retryAfter)
 		}
 		return nil
 	}
 	pause := max(r.nextPause(), refused.retryAfter)
 	r.Log.Warn("a webhook failed", "error", failure, "deliveries", item.Deliveries, "retry", pause)
-	r.rest(ctx, pause)
+	core.Sleep(ctx, r.Broker.Clock(), pause)
 	return nil
 }
 
@@ -149,13 +149,4 @@ func (r *round) fail(ctx context.Context, item mailbox.Item, failure error) erro
 func (r *round) nextPause() time.Duration {
 	r.pause = min(max(r.pause+min(r.pause, r.LongestPause-r.pause), r.FirstPause), r.LongestPause)
 	return r.pause - rand.N(r.pause/4+1)
-}
-
-func (r *round) rest(ctx context.Context, pause time.Duration) {
-	rested := make(chan struct{})
-	defer r.Broker.Clock().AfterFunc(pause, func() { close(rested) })()
-	select {
-	case <-rested:
-	case <-ctx.Done():
-	}
 }

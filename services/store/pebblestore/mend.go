@@ -12,11 +12,6 @@ import (
 )
 
 // The pauses between attempts to open the store anew.
-const (
-	firstPause   = 10 * time.Millisecond
-	longestPause = 2 * time.Second
-)
-
 // mend opens the store anew whenever its fence has tripped, until that works.
 func (d *disk) mend(ctx context.Context) {
 	for {
@@ -25,18 +20,17 @@ func (d *disk) mend(ctx context.Context) {
 			return
 		case <-d.tripped:
 		}
-		for pause := firstPause; ; pause = min(2*pause, longestPause) {
-			err := d.mendOnce(pause == firstPause)
+		backoff := core.Backoff{First: 10 * time.Millisecond, Longest: 2 * time.Second}
+		for first := true; ; first = false {
+			err := d.mendOnce(first)
 			if err == nil {
 				break
 			}
-			if pause == firstPause {
+			if first {
 				d.options.Logger.Error("the store takes no commits yet, and will keep trying", "dir", d.dir, "error", err)
 			}
-			select {
-			case <-ctx.Done():
+			if !backoff.Wait(ctx, core.SystemClock()) {
 				return
-			case <-time.After(pause):
 			}
 		}
 	}

@@ -148,7 +148,7 @@ func (r *Run) submitAll(ctx context.Context, client *espalier.Client, events []*
 			break
 		}
 		if due > now {
-			sleep(ctx, due-now)
+			core.Sleep(ctx, core.SystemClock(), due-now)
 			woke = time.Since(r.epoch)
 			continue
 		}
@@ -170,16 +170,9 @@ func (r *Run) linger(ctx context.Context) {
 	const mostTurns = 10
 	for range mostTurns {
 		before := r.heard.Load()
-		if sleep(ctx, r.Linger); r.heard.Load() == before {
+		if core.Sleep(ctx, core.SystemClock(), r.Linger); r.heard.Load() == before {
 			return
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 

@@ -134,7 +134,7 @@ func (r *Replica) Lead(ctx context.Context, note []byte) (*Term, error) {
 			r.options.Logger.Warn("cannot follow the cluster's log; trying again", "stream", r.stream.name, "error", err)
 		}
 		if fault = err; !progressed || err != nil {
-			pause(ctx, pollPause)
+			core.Sleep(ctx, core.SystemClock(), pollPause)
 			silence += pollPause
 		}
 	}
@@ -180,11 +180,4 @@ func (r *Replica) append(ctx context.Context, kind entryKind, body []byte) error
 	}
 	r.partial = nil
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -73,7 +73,7 @@ func openStream(ctx context.Context, options Options) (*stream, error) {
 				options.Logger.Warn("waiting for NATS JetStream", "error", err)
 			}
 			told = err.Error()
-			if pause(ctx, 5*pollPause); ctx.Err() == nil {
+			if core.Sleep(ctx, core.SystemClock(), 5*pollPause); ctx.Err() == nil {
 				continue
 			}
 		}
@@ -191,7 +191,7 @@ func (s *stream) append(ctx context.Context, epoch string, after uint64, message
 				return errors.New("another node has taken the lease and shortened the log")
 			}
 		}
-		if pause(ctx, pollPause); ctx.Err() != nil {
+		if core.Sleep(ctx, core.SystemClock(), pollPause); ctx.Err() != nil {
 			return fmt.Errorf("JetStream has confirmed no write for %s: %w", s.patience, err)
 		}
 	}

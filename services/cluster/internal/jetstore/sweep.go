@@ -20,7 +20,7 @@ func (t *Term) sweepIfLong() {
 	}
 	if err := t.sweep(); err != nil && t.fault() == nil {
 		options.Logger.Warn("cannot shorten the cluster's log; trying again", "stream", t.replica.stream.name, "error", err)
-		pause(t.ctx, options.Patience)
+		core.Sleep(t.ctx, core.SystemClock(), options.Patience)
 	}
 }
 

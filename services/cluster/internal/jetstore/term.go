@@ -50,7 +50,7 @@ func newTerm(r *Replica, holder Holder, logged int64) *Term {
 
 func (t *Term) every(interval time.Duration, work func()) {
 	t.workers.Go(func() {
-		for ; t.ctx.Err() == nil; pause(t.ctx, interval) {
+		for ; t.ctx.Err() == nil; core.Sleep(t.ctx, core.SystemClock(), interval) {
 			work()
 		}
 	})

@@ -1,9 +1,11 @@
-package link
+package core_test
 
 import (
 	"context"
 	"testing"
 	"time"
+
+	"github.com/espalier-pubsub/espalier/core"
 )
 
 // instant lets any time pass at once.
@@ -18,7 +20,7 @@ func (c *instant) AfterFunc(d time.Duration, f func()) func() {
 }
 
 func TestPausesDoubleUpToTheLongest(t *testing.T) {
-	b, clock := Backoff{First: time.Second, Longest: 20 * time.Second}, new(instant)
+	b, clock := core.Backoff{First: time.Second, Longest: 20 * time.Second}, new(instant)
 	for i, seconds := range []time.Duration{1, 2, 4, 8, 16, 20, 20, 1} {
 		if i == 7 {
 			b.Reset()
