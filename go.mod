@@ -3,7 +3,6 @@ module github.com/espalier-pubsub/espalier
 go 1.26.0
 
 require (
-	github.com/beevik/etree v1.8.1
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/chromedp/cdproto v0.160.1
 	github.com/chromedp/chromedp v0.24.0
