@@ -120,8 +120,10 @@ func (m measures) memory() int32 {
 
 func measure(e *Event) measures {
 	m := measures{content: len(e.Body)}
-	for _, text := range [...]string{e.ID, e.Topic, e.Recipient, e.Publisher, e.ContentType} {
-		m.addText("the envelope", text)
+	for _, text := range [...]*string{&e.ID, &e.Topic, &e.Recipient, &e.Publisher, &e.ContentType} {
+		if *text != "" {
+			m.addText("the envelope", *text)
+		}
 	}
 	m.addFields(e.Fields, 1)
 	return m

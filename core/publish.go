@@ -242,30 +242,41 @@ func (en *engine) admit(e *Event) (_ *Event, admission *Tx, err error) {
 }
 
 func (en *engine) filter(e *Event) (*Event, error) {
-	g, origin := en.gen, e.origin
-	if err := g.authorize(origin.Principal, Access{Action: ActionPublish, Event: e}); err != nil {
-		return nil, err
+	g := en.gen
+	if g.authorizer != nil {
+		if err := g.authorize(e.origin.Principal, Access{Action: ActionPublish, Event: e}); err != nil {
+			return nil, err
+		}
 	}
-	for _, f := range g.inputs {
-		var next *Event
-		err := guard("it", func() (err error) { next, err = f.run(en.scratch, e); return err })
-		if err == nil && next != nil && next != e {
-			next, err = claim(next, origin, &g.limits)
-			if err == nil && (next.Topic != e.Topic || next.Recipient != e.Recipient) {
-				err = g.authorize(origin.Principal, Access{Action: ActionPublish, Event: next})
+	at := 0
+	err := guard("it", func() (err error) {
+		for ; at < len(g.inputs) && e != nil; at++ {
+			if e, err = en.passFilter(at, e); err != nil {
+				break
 			}
 		}
-		switch {
-		case errors.Is(err, ErrDuplicate):
-			return nil, ErrDuplicate
-		case err != nil:
-			return nil, Errorf(CodeOf(err), "refused by the %s: %w", f.name, err)
-		case next == nil:
-			return nil, nil
-		}
-		e = next
+		return err
+	})
+	switch {
+	case err == nil:
+		return e, nil
+	case errors.Is(err, ErrDuplicate):
+		return nil, ErrDuplicate
 	}
-	return e, nil
+	return nil, Errorf(CodeOf(err), "refused by the %s: %w", g.inputs[at].name, err)
+}
+
+// passFilter holds what an input filter makes of an event to the limits and the permissions.
+func (en *engine) passFilter(at int, e *Event) (*Event, error) {
+	g, origin := en.gen, e.origin
+	next, err := g.inputs[at].run(en.scratch, e)
+	if err != nil || next == nil || next == e {
+		return next, err
+	}
+	if next, err = claim(next, origin, &g.limits); err == nil && (next.Topic != e.Topic || next.Recipient != e.Recipient) {
+		err = g.authorize(origin.Principal, Access{Action: ActionPublish, Event: next})
+	}
+	return next, err
 }
 
 // order gives the admitted events their steps. It holds the engine's lock except between chunks.

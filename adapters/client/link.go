@@ -40,7 +40,13 @@ func (c *Conn) serve(ctx context.Context, l *link) error {
 	for {
 		kind, payload, err := l.frames.Next(wire.MaxPayload)
 		if err == nil {
+			c.mu.Lock()
 			err = c.receive(l, kind, payload)
+			// A publisher that waits for the window then finds room for many, and not for one at a time.
+			for run := l.frames.Run(wire.Accepted, 0); len(run) > 0 && err == nil; run = run[wire.HeaderSize:] {
+				err = c.settleOldest(l, wire.Accepted, &wire.Payload{})
+			}
+			c.mu.Unlock()
 		}
 		if errors.Is(err, io.EOF) {
 			return errors.New("the other side hung up")
@@ -71,9 +77,8 @@ func (l *link) write(ctx context.Context) {
 	}
 }
 
+// receive needs the lock held.
 func (c *Conn) receive(l *link, kind wire.Kind, payload []byte) (err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	p := wire.Payload{Rest: payload}
 	switch kind {
 	case wire.Ping:

@@ -16,7 +16,8 @@ func (l *Listener) admit(route web.Route, x *exchange, r *http.Request, session 
 		x.Header().Set("Connection", "close")
 		return nil, err
 	}
-	gatekeeper, kept := core.Find[web.Gatekeeper](l.broker)
+	gatekeeper := l.current().gatekeeper
+	kept := gatekeeper != nil
 	if kept {
 		scheme, _, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		x.bearer = strings.EqualFold(scheme, "Bearer") || strings.Contains(r.URL.RawQuery, "access_token=")

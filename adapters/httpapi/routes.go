@@ -46,7 +46,7 @@ func (l *Listener) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	defer l.serving.RUnlock()
 	x.routing = true
-	l.routes().ServeHTTP(x, x.request)
+	l.current().mux.ServeHTTP(x, x.request)
 }
 
 // Routes returns all that a broker's listeners mount, in order.
@@ -67,23 +67,26 @@ func routeLists(b *core.Broker) (lists []func() []web.Route) {
 	return lists
 }
 
-// mounting is the routes of one generation.
+// mounting is what one generation offers over HTTP.
 type mounting struct {
 	generation uint64
 	mux        *http.ServeMux
+	gatekeeper web.Gatekeeper // nil if there is none
 }
 
-func (l *Listener) routes() *http.ServeMux {
+func (l *Listener) current() *mounting {
 	generation := l.broker.Generation()
 	if m := l.mounted.Load(); m != nil && m.generation == generation {
-		return m.mux
+		return m
 	}
 	mux := http.NewServeMux()
 	for _, routes := range routeLists(l.broker) {
 		l.mount(mux, routes)
 	}
-	l.mounted.Store(&mounting{generation, mux})
-	return mux
+	m := &mounting{generation: generation, mux: mux}
+	m.gatekeeper, _ = core.Find[web.Gatekeeper](l.broker)
+	l.mounted.Store(m)
+	return m
 }
 
 // mount leaves out a route whose pattern is malformed or clashes with an earlier one: a mux panics at those.

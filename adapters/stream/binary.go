@@ -30,6 +30,7 @@ type binaryConn struct {
 	calls    calls
 	errands  calls
 	out      *wire.Buffer // what the writer has gathered
+	pressed  bool         // its last turn had replies, for which a client waits, or more than one write holds
 }
 
 // linger is how long a connection that has said goodbye waits for the client to hang up. Closing a socket

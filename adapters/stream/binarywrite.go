@@ -33,8 +33,7 @@ func (c *binaryConn) write(ctx, working context.Context) error {
 		}
 		select {
 		case <-c.replies.Ready():
-			// Whoever wakes a goroutine puts it ahead of all others. Those may have more for this write.
-			runtime.Gosched()
+			c.letOthersGoFirst()
 		case <-pings.C:
 			c.add(wire.Ping, nil)
 		case <-workEnded:
@@ -45,9 +44,26 @@ func (c *binaryConn) write(ctx, working context.Context) error {
 	}
 }
 
+// letOthersGoFirst gives publishers that are waiting for a processor their turn, since they may add to the next
+// write. If several do, a client that only listens waits for some more such turns. So a service with time to
+// spare writes at once, and a saturated one spends its time on events and not on system calls.
+func (c *binaryConn) letOthersGoFirst() {
+	const several, turns, longest = 2, 4, time.Millisecond
+	if c.pressed {
+		c.pressed = false
+		runtime.Gosched()
+		return
+	}
+	began, before := time.Now(), c.feeds.firstBacklog()
+	runtime.Gosched()
+	if c.feeds.firstBacklog() >= before+several {
+		time.Sleep(min(turns*time.Since(began), longest))
+	}
+}
+
 func (c *binaryConn) gatherReplies() {
 	for taken := c.replies.Take(); taken != nil; taken = c.replies.Take() {
-		if c.out == nil {
+		if c.pressed = true; c.out == nil {
 			c.out = taken
 			continue
 		}
@@ -92,6 +108,7 @@ func (c *binaryConn) notify(f *feed, notifications []core.Notification) error {
 	if len(out.Bytes) < wire.PieceSize {
 		return nil
 	}
+	c.pressed = true
 	return c.flush()
 }
 

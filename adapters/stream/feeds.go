@@ -116,6 +116,20 @@ func (fs *feeds[K]) list(key K, f *feed) {
 	fs.wake()
 }
 
+// firstBacklog returns how many notifications wait in the feed whose turn is next.
+func (fs *feeds[K]) firstBacklog() (count int) {
+	fs.mu.Lock()
+	var first source
+	if len(fs.ready) > 0 && fs.all[fs.ready[0]] != nil {
+		first = fs.all[fs.ready[0]].subscription
+	}
+	fs.mu.Unlock()
+	if first != nil {
+		count, _ = first.Backlog()
+	}
+	return count
+}
+
 // pump gives one turn to each feed that is ready and has credit.
 func (fs *feeds[K]) pump(to outlet) error {
 	fs.mu.Lock()
