@@ -15,6 +15,7 @@ import (
 	"github.com/espalier-pubsub/espalier"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
 // serveCommand runs the real command, so that its memory is its own.
@@ -97,9 +98,7 @@ func webSocketReader(t *testing.T, service servetest.Service) reader {
 }
 
 func TestStalledSubscribersCostLittleHoldNobodyUpAndLearnTheirLoss(t *testing.T) {
-	if testing.Short() {
-		t.Skip("passes 400 MB")
-	}
+	sharedtest.Heavy(t, "passes 400 MB")
 	const total, size, batch, mostMiB = 400_000, 1000, 1000, 350
 	service, pid := serveCommand(t)
 	ctx := servetest.Context(t)

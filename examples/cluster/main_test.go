@@ -17,12 +17,11 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
 func TestTheClusterOutlivesAnyOneProcess(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts and kills six processes")
-	}
+	sharedtest.Heavy(t, "starts and kills six processes")
 	e := start(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()

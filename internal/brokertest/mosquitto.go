@@ -31,11 +31,12 @@ allow_anonymous true
 func Mosquitto(t testing.TB, settings string) *Server {
 	t.Helper()
 	program, dir := installed(t, "mosquitto", "mosquitto", "/usr/sbin/mosquitto"), t.TempDir()
+	passwd := installed(t, "mosquitto", "mosquitto_passwd")
 	s, err := newServer(t, dir)
 	if err == nil {
 		text := fmt.Appendf(nil, mosquittoConfiguration, portOf(s.TLSAddress), portOf(s.Address), settings)
 		err = errors.Join(os.WriteFile(filepath.Join(dir, "mosquitto.conf"), text, 0o600),
-			exec.CommandContext(t.Context(), "mosquitto_passwd", "-c", "-b", filepath.Join(dir, "passwords"), User, Password).Run())
+			exec.CommandContext(t.Context(), passwd, "-c", "-b", filepath.Join(dir, "passwords"), User, Password).Run())
 	}
 	if err != nil {
 		t.Fatal(err)

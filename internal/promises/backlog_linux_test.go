@@ -16,6 +16,7 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
+	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
 func (s *server) peakMiB() (kib int) {
@@ -40,9 +41,7 @@ func (s *server) diskMiB() (size int64) {
 }
 
 func TestALargeBacklogStaysOnDiskDrainsInOrderAndGivesTheSpaceBack(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it writes 600 MB")
-	}
+	sharedtest.Heavy(t, "writes 600 MB")
 	const total, size = 600_000, 1000
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()

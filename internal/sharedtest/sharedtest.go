@@ -1,4 +1,5 @@
-// Package sharedtest finds the reference material that lies beside the checkout, for tests to read in place.
+// Package sharedtest finds the reference material that lies beside the checkout, for tests to read in place, and
+// says which tests only CI must run.
 package sharedtest
 
 import (
