@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"encoding/pem"
-	"errors"
 	"io"
 	"log"
 	"mime"
@@ -96,7 +95,7 @@ func (s *session) AuthMechanisms() []string { return []string{sasl.Plain} }
 func (s *session) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
 		if password != Password {
-			return errors.New("wrong password")
+			return &smtp.SMTPError{Code: 535, Message: "wrong password"}
 		}
 		s.message.User = user
 		return nil
