@@ -32,6 +32,8 @@ func (n *Node) Place(subscription string) Placement {
 			ct.Must(n.t, err)
 		},
 		Received: func() []core.Notification {
+			// Another subscription may have had the last event before its step was over.
+			ct.Must(n.t, n.Broker().Update(n.t.Context(), func(*core.Tx) error { return nil }))
 			got, err := s.Take(make([]core.Notification, 0, 1000))
 			ct.Must(n.t, err)
 			return got
