@@ -18,7 +18,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: (internal/kntest/|plugins/knownow/.*_test\.go) # kntest closes each reply when the test ends
+      - path: (kntest/|plugins/knownow/.*_test\.go) # kntest closes each reply when the test ends
         linters: [bodyclose]
 formatters:
   enable: [gofmt]

@@ -66,10 +66,10 @@ func explainLacks(onServer, inClient error) error {
 	}
 	var problems []error
 	for _, p := range theirs {
-		problems = append(problems, p.Position.Errorf(p.Code, "on the server: %s", p.Message))
+		problems = append(problems, p.Errorf(p.Code, "on the server: %s", p.Message))
 	}
 	for _, p := range ours {
-		problems = append(problems, p.Position.Errorf(p.Code, "in the client: %s", p.Message))
+		problems = append(problems, p.Errorf(p.Code, "in the client: %s", p.Message))
 	}
 	return errors.Join(problems...)
 }

@@ -125,7 +125,7 @@ func TestWithoutAuthALinkThroughAProxyLastsOnlyWhileItsAddressIsAllowed(t *testi
 	home.reload()
 	socket, _, err := link() //nolint:bodyclose // the library does
 	ct.Must(t, err)
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	ct.Must(t, socket.Write(t.Context(), websocket.MessageBinary, []byte(`{"hello":{"node":"0123456789abcdef","timeout":100000000}}`)))
 	home.await("peers_links", 2)
 	home.body = ""
@@ -186,7 +186,7 @@ func TestAMalformedFrameEndsOnlyItsLink(t *testing.T) {
 			ct.Must(t, socket.Write(context.Background(), websocket.MessageBinary, []byte(frame)))
 		}
 		home.awaitLog(says)
-		socket.CloseNow()
+		_ = socket.CloseNow()
 		ct.Equal(t, home.metric("peers_known")+home.metric("peers_links"), 0)
 	}
 }

@@ -92,7 +92,7 @@ func (m *mesh) converse(ctx context.Context, c *connection, up func()) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer context.AfterFunc(m.ctx, func() { fail(core.ErrClosed) })()
-	defer c.socket.CloseNow()
+	defer func() { _ = c.socket.CloseNow() }()
 	silence := time.AfterFunc(m.timeout, func() { fail(fmt.Errorf("the peer was silent for the timeout of %s", m.timeout)) })
 	defer silence.Stop()
 	heard := func() { silence.Reset(m.timeout) }

@@ -151,13 +151,11 @@ func (m *mesh) run(ctx context.Context) {
 	}
 }
 
-// spawn needs the lock. It reports false once the mesh has halted.
-func (m *mesh) spawn(work func()) bool {
-	if m.ctx.Err() != nil {
-		return false
+// spawn needs the lock. It does nothing once the mesh has halted.
+func (m *mesh) spawn(work func()) {
+	if m.ctx.Err() == nil {
+		m.working.Go(work)
 	}
-	m.working.Go(work)
-	return true
 }
 
 func (m *mesh) halt() {

@@ -21,7 +21,7 @@ func splitLines(path string, content []byte) ([]string, error) {
 	text, err := parser.PlainText(path, content)
 	if err != nil {
 		fault := core.Problems(err)[0]
-		return nil, fault.Position.Errorf(CodeBadEntry, "%s", fault.Message)
+		return nil, fault.Errorf(CodeBadEntry, "%s", fault.Message)
 	}
 	return strings.Split(text, "\n"), nil
 }
