@@ -108,7 +108,7 @@ func clientPoster(ctx context.Context, url string) (func([]byte) error, func(), 
 			return err
 		}
 		request.Header.Set("Content-Type", "application/xml")
-		return finish(transport.RoundTrip(request)) //nolint:bodyclose // finish does
+		return finish(transport.RoundTrip(request))
 	}, transport.CloseIdleConnections, nil
 }
 
@@ -126,7 +126,7 @@ func socketPoster(ctx context.Context, url string) (func([]byte) error, func(), 
 		if _, err := conn.Write(request); err != nil {
 			return err
 		}
-		return finish(http.ReadResponse(replies, nil)) //nolint:bodyclose // finish does
+		return finish(http.ReadResponse(replies, nil))
 	}, stop, nil
 }
 
