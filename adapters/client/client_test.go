@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
@@ -23,10 +25,7 @@ import (
 // after the first answer.
 func dialFaulty(t *testing.T, pingMillis uint64, frames []byte, log io.Writer) *client.Conn {
 	var sent atomic.Bool
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
-		_, _ = conn.Write(wire.Append([]byte("HTTP/1.1 101 Switching Protocols\r\n\r\n"), wire.Hello, nil, pingMillis))
+	return dialServing(t, pingMillis, log, func(conn net.Conn) {
 		for input := wire.NewReader(conn); ; {
 			kind, payload, err := input.Next(wire.MaxPayload)
 			if err != nil {
@@ -37,6 +36,16 @@ func dialFaulty(t *testing.T, pingMillis uint64, frames []byte, log io.Writer) *
 				}
 			}
 		}
+	})
+}
+
+// dialServing connects to a service that says hello, and then does as it is told.
+func dialServing(t *testing.T, pingMillis uint64, log io.Writer, serve func(net.Conn)) *client.Conn {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = conn.Write(wire.Append([]byte("HTTP/1.1 101 Switching Protocols\r\n\r\n"), wire.Hello, nil, pingMillis))
+		serve(conn)
 	}))
 	t.Cleanup(server.Close)
 	conn, err := client.Dial(t.Context(), server.URL, client.Options{Logger: slog.New(slog.NewTextHandler(log, nil))})
@@ -58,7 +67,7 @@ func (l logLines) Write(line []byte) (int, error) {
 }
 
 func TestAFaultyServiceIsLeftWithAReasonAndAGap(t *testing.T) {
-	large := wire.AppendNotifications(nil, 1, []core.Notification{{Events: []*core.Event{servetest.Numbered(0, 2<<20)}}})
+	large := wire.AppendNotifications(nil, wire.Notify, 1, "", []core.Notification{{Events: []*core.Event{servetest.Numbered(0, 2<<20)}}})
 	for reason, frames := range map[string][]byte{
 		"timeout":    nil,
 		"kind 99":    wire.Append(nil, 99, nil),
@@ -121,5 +130,32 @@ func TestSubmitWaitsOnceAWindowIsUnansweredAndCloseReportsEach(t *testing.T) {
 	}
 	if conn.Close(); submitted != wire.Window/size+1 || failed != submitted {
 		t.Errorf("%d were taken, and %d reported", submitted, failed)
+	}
+}
+
+func TestSubmitDoesNotWaitForASocketThatIsFull(t *testing.T) {
+	const beyondAnySocket, day = 64 << 20, 86_400_000
+	for name, submit := range map[string]func(conn *client.Conn) *core.Event{
+		"of itself": func(*client.Conn) *core.Event { return servetest.Numbered(0, beyondAnySocket) },
+		"of an abandoned request": func(conn *client.Conn) *core.Event {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			if _, err := conn.Send(impatient{ctx, cancel}, strings.Repeat(" ", beyondAnySocket)); !errors.Is(err, context.Canceled) {
+				t.Fatal(err)
+			}
+			return servetest.Numbered(0, 1)
+		},
+	} {
+		conn := dialServing(t, day, io.Discard, func(net.Conn) { <-t.Context().Done() })
+		event, returned := submit(conn), make(chan error, 1)
+		go func() { returned <- conn.Submit(t.Context(), []*core.Event{event}, func(int, core.Result, error) {}) }()
+		select {
+		case err := <-returned:
+			if err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		case <-time.After(time.Minute):
+			t.Fatalf("%s: Submit is stuck in its write", name)
+		}
 	}
 }

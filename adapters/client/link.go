@@ -19,11 +19,13 @@ type link struct {
 	frames   *wire.Reader
 	out      *wire.Queue
 	interval time.Duration // between pings
+	writing  sync.Mutex    // held from taking frames until they are written
 
 	// The rest is guarded by the lock of the Conn.
 	unanswered     []publish // oldest first
 	bytes          int       // of those
 	sent, answered uint64
+	confirmed      uint64 // bytes that the service is known to have read
 }
 
 // goodbye is the service's last word, which tells that it never handled what it has not answered.
@@ -68,13 +70,20 @@ func (l *link) write(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if taken := l.out.Take(); taken != nil {
-			_, err := l.conn.Write(taken.Bytes)
-			if taken.Release(); err != nil {
-				return
-			}
+		l.writing.Lock()
+		if l.writeAndUnlock(l.out.Take()) != nil {
+			return
 		}
 	}
+}
+
+func (l *link) writeAndUnlock(taken *wire.Buffer) (err error) {
+	defer l.writing.Unlock()
+	if taken != nil {
+		_, err = l.conn.Write(taken.Bytes)
+		taken.Release()
+	}
+	return err
 }
 
 // receive needs the lock held.

@@ -30,7 +30,9 @@ type binaryConn struct {
 	calls    calls
 	errands  calls
 	out      *wire.Buffer // what the writer has gathered
-	pressed  bool         // its last turn had replies, for which a client waits, or more than one write holds
+
+	turn      turn
+	busyTurns int // how many more turns the writer takes the service to be busy
 }
 
 // linger is how long a connection that has said goodbye waits for the client to hang up. Closing a socket

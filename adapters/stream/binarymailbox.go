@@ -54,7 +54,7 @@ func (c *binaryConn) startErrand(working context.Context, p *wire.Payload) error
 		}
 		leased, err := inbox.Do(ctx, c.session, request)
 		if err == nil {
-			c.replies.Add(func(dst []byte) []byte { return wire.AppendMail(dst, wire.Answer, channel, "", leased) })
+			c.replies.Add(func(dst []byte) []byte { return wire.AppendNotifications(dst, wire.Answer, channel, "", leased) })
 			c.replies.Wake()
 		}
 		return err

@@ -13,6 +13,17 @@ import (
 
 const switching = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + wire.Protocol + "\r\n\r\n"
 
+// turn is what the writer had to send when it was last woken.
+type turn struct {
+	pressed       bool // replies, for which a client waits, or more than one write holds
+	notifications int
+}
+
+const (
+	several  = 2  // notifications in one turn are the sign of a busy service
+	patience = 16 // turns without that sign, after which it is taken to be quiet
+)
+
 // write returns nil once it has said goodbye. At a shutdown that waits for the subscriptions to be read.
 func (c *binaryConn) write(ctx, working context.Context) error {
 	c.out = &wire.Buffer{Bytes: wire.Append([]byte(switching), wire.Hello, nil, uint64(c.interval.Milliseconds()))}
@@ -44,26 +55,41 @@ func (c *binaryConn) write(ctx, working context.Context) error {
 	}
 }
 
-// letOthersGoFirst gives publishers that are waiting for a processor their turn, since they may add to the next
-// write. If several do, a client that only listens waits for some more such turns. So a service with time to
-// spare writes at once, and a saturated one spends its time on events and not on system calls.
+// letOthersGoFirst decides from the writer's last turn whether others should run before its next. So a service
+// with time to spare writes at once, and a saturated one spends its time on events and not on system calls.
 func (c *binaryConn) letOthersGoFirst() {
-	const several, turns, longest = 2, 4, time.Millisecond
-	if c.pressed {
-		c.pressed = false
+	last := c.turn
+	c.turn = turn{}
+	switch {
+	case last.pressed: // a publisher's subscribers go before its answer, and may be joined by more
 		runtime.Gosched()
-		return
+	case last.notifications >= several:
+		c.busyTurns = patience
+		c.awaitMore()
+	case c.busyTurns > 0:
+		c.busyTurns--
+		c.awaitMore()
 	}
+}
+
+// awaitMore gives publishers that are waiting for a processor their turn, since they may add to the next write.
+// If several do, it waits for some more such turns, unless there is a reply to send.
+func (c *binaryConn) awaitMore() {
+	const turns, longest = 16, 2 * time.Millisecond
 	began, before := time.Now(), c.feeds.firstBacklog()
 	runtime.Gosched()
-	if c.feeds.firstBacklog() >= before+several {
-		time.Sleep(min(turns*time.Since(began), longest))
+	if c.gatherReplies(); c.turn.pressed || c.feeds.firstBacklog() < before+several {
+		return
+	}
+	select {
+	case <-c.replies.Ready():
+	case <-time.After(min(turns*time.Since(began), longest)):
 	}
 }
 
 func (c *binaryConn) gatherReplies() {
 	for taken := c.replies.Take(); taken != nil; taken = c.replies.Take() {
-		if c.pressed = true; c.out == nil {
+		if c.turn.pressed = true; c.out == nil {
 			c.out = taken
 			continue
 		}
@@ -103,12 +129,13 @@ func (c *binaryConn) notify(f *feed, notifications []core.Notification) error {
 	}
 	out := c.buffer(min(size*len(notifications), wire.Window))
 	before := len(out.Bytes)
-	out.Bytes = wire.AppendMail(out.Bytes, wire.Notify, f.channel, f.subscription.ID(), notifications)
+	c.turn.notifications += len(notifications)
+	out.Bytes = wire.AppendNotifications(out.Bytes, wire.Notify, f.channel, f.subscription.ID(), notifications)
 	f.credit.Add(-int64(len(out.Bytes) - before - wire.HeaderSize))
 	if len(out.Bytes) < wire.PieceSize {
 		return nil
 	}
-	c.pressed = true
+	c.turn.pressed = true
 	return c.flush()
 }
 

@@ -30,7 +30,7 @@ func TestMailAndErrandsComeOutAsTheyWentIn(t *testing.T) {
 				Reason: oneOf(random, "", "failed"), Deliveries: oneOf(random, 0, 1, 300),
 			})
 		}
-		_, payload, _ := wire.Cut(wire.AppendMail(nil, wire.Answer, 1, "", mail))
+		_, payload, _ := wire.Cut(wire.AppendNotifications(nil, wire.Answer, 1, "", mail))
 		frame := wire.Notifications{Payload: wire.Payload{Rest: payload}}
 		var got []core.Notification
 		for frame.Uint(); len(frame.Rest) > 0; {

@@ -18,18 +18,9 @@ const (
 	unknownFlags
 )
 
-// AppendNotifications appends a Notify frame. A notification that would not fit one is sent as a gap notice.
-func AppendNotifications(dst []byte, channel uint64, notifications []core.Notification) []byte {
-	name := ""
-	if len(notifications) > 0 {
-		name = notifications[0].Subscription
-	}
-	return AppendMail(dst, Notify, channel, name, notifications)
-}
-
-// AppendMail is [AppendNotifications] for a mailbox, which may hold those of other subscriptions than the
-// one that names the channel.
-func AppendMail(dst []byte, kind Kind, channel uint64, name string, notifications []core.Notification) []byte {
+// AppendNotifications appends a frame of them for a channel, which has the name of one subscription; a mailbox
+// may hold those of others too. A notification that would not fit a frame is sent as a gap notice.
+func AppendNotifications(dst []byte, kind Kind, channel uint64, name string, notifications []core.Notification) []byte {
 	dst, start := Begin(dst, kind)
 	dst = binary.AppendUvarint(dst, channel)
 	epoch := ""

@@ -16,6 +16,7 @@ type Queue struct {
 	mu      sync.Mutex
 	pieces  []*Buffer // the last is being filled
 	bytes   int
+	total   uint64
 	ready   chan struct{}
 	emptied chan struct{} // made when somebody waits for room
 }
@@ -38,8 +39,17 @@ func (q *Queue) add(about int, frames func(dst []byte) []byte) int {
 	piece := q.pieces[last].Grow(about)
 	before := len(piece.Bytes)
 	q.pieces[last], piece.Bytes = piece, frames(piece.Bytes)
-	q.bytes += len(piece.Bytes) - before
-	return len(piece.Bytes) - before
+	added := len(piece.Bytes) - before
+	q.bytes += added
+	q.total += uint64(added)
+	return added
+}
+
+// Total returns how many bytes have ever been added.
+func (q *Queue) Total() uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.total
 }
 
 // Send adds a frame as [Append] makes it, and wakes the taker.

@@ -95,7 +95,7 @@ func randomNotifications(random *rand.Rand) []core.Notification {
 func TestNotificationsRoundTrip(t *testing.T) {
 	for seed := range uint64(500) {
 		sent := randomNotifications(rand.New(rand.NewPCG(seed, 0)))
-		kind, payload, rest := wire.Cut(wire.AppendNotifications(nil, seed, sent))
+		kind, payload, rest := wire.Cut(wire.AppendNotifications(nil, wire.Notify, seed, "", sent))
 		frame := wire.Notifications{Payload: wire.Payload{Rest: payload}}
 		if kind != wire.Notify || len(rest) > 0 || frame.Uint() != seed {
 			t.Fatalf("seed %d: the frame is wrong", seed)
@@ -131,7 +131,7 @@ func TestTheBytesOfTheManual(t *testing.T) {
 		"020d000000" + "09000000" + "02022f7101016e020e":      wire.Append(nil, wire.Publish, wire.AppendEvent(nil, e)),
 		"030d000000" + "01" + "808008" + "3c66696c7465722f3e": wire.Append(nil, wire.Subscribe, []byte("<filter/>"), 1, wire.Signed(65536)),
 		"0800000000": wire.AppendOutcome(nil, 1, core.Result{Accepted: 1}, nil),
-		"0b13000000" + "01" + "0301610501" + "09000000" + "02022f7101016e020e": wire.AppendNotifications(nil, 1, []core.Notification{{Cursor: core.Cursor{Epoch: "a", Position: 5}, Events: []*core.Event{e}}}),
+		"0b13000000" + "01" + "0301610501" + "09000000" + "02022f7101016e020e": wire.AppendNotifications(nil, wire.Notify, 1, "", []core.Notification{{Cursor: core.Cursor{Epoch: "a", Position: 5}, Events: []*core.Event{e}}}),
 	} {
 		if hex.EncodeToString(got) != want {
 			t.Errorf("want %s, got %x", want, got)
@@ -203,7 +203,7 @@ func TestARunStopsAtAFrameOverTheLimit(t *testing.T) {
 }
 
 func FuzzPayloads(f *testing.F) {
-	f.Add(wire.AppendNotifications(nil, 1, randomNotifications(rand.New(rand.NewPCG(1, 0))))[wire.HeaderSize+1:])
+	f.Add(wire.AppendNotifications(nil, wire.Notify, 1, "", randomNotifications(rand.New(rand.NewPCG(1, 0))))[wire.HeaderSize+1:])
 	f.Add(wire.AppendError(nil, &core.EventError{Index: 1, Err: core.ErrClosed}))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		_ = (&wire.Payload{Rest: payload}).Failure()
