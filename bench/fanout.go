@@ -10,7 +10,7 @@ import (
 )
 
 var fanout = workload{
-	name: "fanout", unit: "messages published a second",
+	name: "fanout", unit: "messages published a second", parts: fanoutParts,
 	prepare: func(ctx context.Context, lab *lab) ([]side, error) {
 		espalierURL, natsAddress, err := lab.startBoth(ctx, espalierServer, natsServer)
 		if err != nil {
@@ -30,7 +30,7 @@ var fanout = workload{
 }
 
 // fanoutKept is fanout through Subscription.All, which allocates each event, instead of Subscription.Borrow.
-var fanoutKept = workload{name: "fanout-kept", unit: fanout.unit, prepare: func(ctx context.Context, lab *lab) ([]side, error) {
+var fanoutKept = workload{name: "fanout-kept", unit: fanout.unit, parts: fanoutParts, prepare: func(ctx context.Context, lab *lab) ([]side, error) {
 	espalierURL, natsAddress, err := lab.startBoth(ctx, espalierServer, natsServer)
 	return pair(fanoutRound(keepingBroker{espalierBroker(espalierURL)}, fanoutSubscribers, fanoutMessages),
 		natsPeer, fanoutRound(natsBroker(natsAddress), fanoutSubscribers, fanoutMessages)), err
@@ -38,6 +38,7 @@ var fanoutKept = workload{name: "fanout-kept", unit: fanout.unit, prepare: func(
 
 const (
 	fanoutMessages    = 1_000_000
+	fanoutParts       = 3
 	fanoutSubscribers = 3
 	payloadSize       = 500
 	// window is how far the publisher may be ahead of the slowest subscriber. Without one, a broker that sheds

@@ -25,6 +25,7 @@ var (
 
 const (
 	postRequests    = 96_000
+	postParts       = 4
 	postConnections = 16
 	firstPost       = 100_000_000 // so that all the ids are as long
 )
@@ -36,7 +37,7 @@ var postedQuote = strings.NewReplacer("q-10420", strconv.Itoa(firstPost), "today
 type poster func(ctx context.Context, url string) (post func(body []byte) error, stop func(), err error)
 
 func postsWorkload(name string, open poster) workload {
-	return workload{name: name, unit: "requests a second", prepare: func(ctx context.Context, lab *lab) ([]side, error) {
+	return workload{name: name, unit: "requests a second", parts: postParts, prepare: func(ctx context.Context, lab *lab) ([]side, error) {
 		espalierURL, emptyURL, err := lab.startBoth(ctx, espalierServer, emptyServer)
 		return pair(postsRound(espalierURL, open, fanoutSubscribers), emptyPeer, postsRound(emptyURL, open, 0)), err
 	}}

@@ -12,6 +12,7 @@ import (
 // message that it holds up.
 var latency = workload{
 	name: "latency", unit: "microseconds from when a send is due to its receipt, at the 99th percentile", cost: true,
+	parts: latencyParts,
 	prepare: func(ctx context.Context, lab *lab) ([]side, error) {
 		espalierURL, natsAddress, err := lab.startBoth(ctx, espalierServer, natsServer)
 		return []side{latencySide(us, espalierBroker(espalierURL)), latencySide(natsPeer, natsBroker(natsAddress))}, err
@@ -19,8 +20,10 @@ var latency = workload{
 }
 
 const (
-	latencyPeriod   = time.Second / 5000
-	latencyMessages = 25_000
+	latencyPeriod = time.Second / 5000
+	// A host may stop both sides for tens of milliseconds. Among so many messages, one such stall is not the percentile.
+	latencyMessages = 50_000
+	latencyParts    = 10
 )
 
 func latencySide(name string, b broker) side {
@@ -36,7 +39,7 @@ func latencySide(name string, b broker) side {
 			return percentile(delays, 99), nil
 		},
 		pooled: func() (float64, map[string]float64) {
-			all := slices.Concat(rounds[1:]...)
+			all := slices.Concat(rounds[latencyParts:]...)
 			return percentile(all, 99), map[string]float64{"p50": percentile(all, 50), "p90": percentile(all, 90), "p99.9": percentile(all, 99.9)}
 		},
 	}

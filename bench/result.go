@@ -20,6 +20,8 @@ type result struct {
 	Also       []comparison `json:"also,omitempty"`
 	Rounds     int          `json:"rounds"`
 	SyncMillis float64      `json:"syncMillis,omitempty"`
+	// StolenMillis is how long the host of a virtual machine kept its processors from it, over all the rounds.
+	StolenMillis int64 `json:"stolenMillis,omitempty"`
 }
 
 // comparison is a peer's part of a result. A ratio above 1 means that Espalier is better.
@@ -71,6 +73,9 @@ func (r result) String() string {
 	}
 	if r.SyncMillis > 0 {
 		fmt.Fprintf(&text, "  the disk syncs in %.3f ms\n", r.SyncMillis)
+	}
+	if r.StolenMillis > 0 {
+		fmt.Fprintf(&text, "  the host took the processors away for %d ms\n", r.StolenMillis)
 	}
 	return text.String()
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -18,6 +19,15 @@ func processorTime(pid int) (time.Duration, error) {
 	var spent unix.Timespec
 	err := unix.ClockGettime(int32(^pid<<3|exactProcessClock), &spent)
 	return time.Duration(spent.Nano()), err
+}
+
+// stolenTime returns how long the processors have waited for the host of this virtual machine, if it is one.
+func stolenTime() time.Duration {
+	const tick = 10 * time.Millisecond
+	stat, _ := os.ReadFile("/proc/stat")
+	var other, steal time.Duration
+	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &other, &other, &other, &other, &other, &other, &other, &steal)
+	return steal * tick
 }
 
 // newMetronome returns a wait that ends at each multiple of a period from now. Go's own timers are up to a

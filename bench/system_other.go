@@ -14,6 +14,8 @@ func processorTime(int) (time.Duration, error) {
 	return 0, errors.New("processor time is measured only on Linux")
 }
 
+func stolenTime() time.Duration { return 0 }
+
 func newMetronome(period time.Duration) (wait func() error, stop func(), err error) {
 	ticker := time.NewTicker(period)
 	return func() error {

@@ -18,6 +18,8 @@ type workload struct {
 	name, unit string
 	usesDisk   bool // so its result says how fast the disk syncs
 	cost       bool // its figure is not a rate, and less is better
+	// parts, if set, cuts each round into so many short ones, so that a noisy spell falls on all sides alike.
+	parts int
 	// prepare starts what the sides need. Ours comes first, then the peer, then any that are shown beside it.
 	prepare func(ctx context.Context, lab *lab) ([]side, error)
 }
@@ -56,11 +58,13 @@ func (w workload) measure(ctx context.Context, lab *lab) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	figures, err := takeTurns(ctx, sides, lab.settings)
+	stolenBefore := stolenTime()
+	figures, err := takeTurns(ctx, sides, lab.settings, max(w.parts, 1))
 	if err != nil {
 		return result{}, err
 	}
 	r := w.resultOf(sides, figures)
+	r.StolenMillis = (stolenTime() - stolenBefore).Milliseconds()
 	if w.usesDisk {
 		syncTime, err := lab.syncTime()
 		r.SyncMillis = syncTime.Seconds() * 1000
@@ -71,16 +75,16 @@ func (w workload) measure(ctx context.Context, lab *lab) (result, error) {
 
 // takeTurns returns each side's figures. The sides also take turns at going first, so that a drifting machine
 // favours none.
-func takeTurns(ctx context.Context, sides []side, s settings) ([][]float64, error) {
+func takeTurns(ctx context.Context, sides []side, s settings, parts int) ([][]float64, error) {
 	figures := make([][]float64, len(sides))
-	for turn := range 1 + s.rounds {
+	for turn := range (1 + s.rounds) * parts {
 		for place := range sides {
 			i := (turn + place) % len(sides)
-			figure, err := sides[i].round.bounded(ctx, s.scale)
+			figure, err := sides[i].round.bounded(ctx, s.scale/float64(parts))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", sides[i].name, err)
 			}
-			if turn > 0 { // the first only warms up
+			if turn >= parts { // those before only warm up
 				figures[i] = append(figures[i], figure)
 			}
 		}
