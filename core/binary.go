@@ -197,10 +197,10 @@ func (d *decoder) count() int {
 func (d *decoder) members(depth int) int {
 	n := d.count()
 	d.leaves += max(n-1, 0)
-	switch {
-	case d.leaves >= d.limits.Attributes:
+	switch { // a limit that seems passed may be zero, which stands for its default
+	case d.leaves >= d.limits.Attributes && d.leaves >= d.limits.OrDefaults().Attributes:
 		d.fail(d.limits.TooManyAttributes())
-	case n > 0 && depth > d.limits.Depth:
+	case n > 0 && depth > d.limits.Depth && depth > d.limits.OrDefaults().Depth:
 		d.fail(d.limits.TooDeep())
 	default:
 		return n

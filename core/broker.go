@@ -24,7 +24,7 @@ type Broker struct {
 	engine
 	current      atomic.Pointer[generation]
 	reconfigurer Reconfigurer
-	logWatchers  logWatchers
+	logWatchers  watchers[func(slog.Record)]
 	changing     sync.Mutex // held by Apply and Close
 	standing     map[string]*Subscription
 }
@@ -45,6 +45,7 @@ func newBroker(options Options) *Broker {
 	b.node = strings.ToLower(rand.Text()[:12])
 	b.gen = &generation{limits: DefaultLimits()}
 	b.subscriptions = map[string]*Subscription{}
+	b.echoes = newEchoes()
 	b.closing = make(chan struct{})
 	b.tx, b.scratch = &Tx{engine: &b.engine}, &Tx{engine: &b.engine}
 	b.current.Store(b.gen)

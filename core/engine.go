@@ -19,7 +19,8 @@ type engine struct {
 	outboxes  outboxTotals
 	effects   effectQueue
 
-	committing sync.WaitGroup
+	committing           sync.WaitGroup
+	subscriptionWatchers watchers[func(*Subscription, bool)]
 
 	mu            sync.Mutex
 	closed        bool

@@ -29,7 +29,8 @@ func (s *Subscription) Err() error {
 	return s.outbox.err
 }
 
-// HasSink reports whether notifications go to a sink rather than to the outbox.
+// HasSink reports whether notifications go to a sink rather than to the outbox. It takes the transaction
+// because only an update may ask: [Subscription.Detach] can change the answer.
 func (s *Subscription) HasSink(*Tx) bool { return s.sink != nil }
 
 // Detach takes a subscription from its session and its reader, so that only [Subscription.Remove] ends it.

@@ -56,17 +56,17 @@ func TooLarge(what, limit, setting string) error {
 
 // EventTooLarge returns the refusal of an event of more than l.Event bytes.
 func (l Limits) EventTooLarge() error {
-	return TooLarge("the event's size", "event", FormatSize(l.Event))
+	return TooLarge("the event's size", "event", FormatSize(l.OrDefaults().Event))
 }
 
 // TooDeep returns the refusal of a document nested more than l.Depth levels.
 func (l Limits) TooDeep() error {
-	return TooLarge("the depth of nesting", "depth", strconv.Itoa(l.Depth))
+	return TooLarge("the depth of nesting", "depth", strconv.Itoa(l.OrDefaults().Depth))
 }
 
 // TooManyAttributes returns the refusal of an event with more than l.Attributes values.
 func (l Limits) TooManyAttributes() error {
-	return TooLarge("the number of attributes", "attributes", strconv.Itoa(l.Attributes))
+	return TooLarge("the number of attributes", "attributes", strconv.Itoa(l.OrDefaults().Attributes))
 }
 
 // What an event and each of its values occupy in memory, besides their content.
@@ -84,7 +84,7 @@ func (e *Event) Size() int {
 }
 
 // CheckEvent reports why a broker with these limits would refuse e as malformed, if it would.
-func (l Limits) CheckEvent(e *Event) error { return l.judge(e, measure(e)) }
+func (l Limits) CheckEvent(e *Event) error { return l.OrDefaults().judge(e, measure(e)) }
 
 func (l Limits) judge(e *Event, m measures) error {
 	switch {

@@ -12,13 +12,13 @@ type Overflow uint8
 
 // Under each policy, a full outbox first holds back the publishers that feed it until it has drained to half.
 const (
-	// OverflowDrop holds them for 250 ms at most. It then drops notifications until the reader has caught
-	// up, and tells the reader how many.
+	// OverflowDrop holds publishers back for 250 ms at most. It then drops notifications until the reader has
+	// caught up, and tells the reader how many.
 	OverflowDrop Overflow = iota
-	// OverflowBlock holds them for as long as it takes. Timers cannot be held, so what they fire is dropped,
-	// with a gap notice, once the outbox is twice as full.
+	// OverflowBlock holds publishers back for as long as it takes. Timers cannot be held, so what they fire is
+	// dropped, with a gap notice, once the outbox is twice as full.
 	OverflowBlock
-	// OverflowDisconnect holds them for 250 ms at most, and then ends the subscription.
+	// OverflowDisconnect holds publishers back for 250 ms at most, and then ends the subscription.
 	OverflowDisconnect
 )
 

@@ -186,7 +186,7 @@ func (en *engine) attach(t *tree) {
 		s.id = "s" + strconv.FormatUint(en.serial, 10)
 	}
 	en.subscriptions[s.id] = s
-	s.logLife("subscribed")
+	en.announce(s, true)
 	if len(t.onRelease) > 0 {
 		s.own().onStop, t.onRelease = slices.Concat(t.onRelease, s.onStop), nil
 	}
@@ -210,7 +210,7 @@ func (en *engine) end(s *Subscription, err error) {
 	}
 	s.ended, s.ready = true, nil
 	delete(en.subscriptions, s.id)
-	s.logLife("unsubscribed")
+	en.announce(s, false)
 	en.gen.unplace(s.leaves)
 	if s.store != nil {
 		s.store.clear(&en.timers)

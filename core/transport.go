@@ -35,35 +35,16 @@ type Parcel struct {
 // the rest are to be handed over again.
 type Receiver func(ctx context.Context, parcels ...Parcel) error
 
-// echoes remembers the latest tokens: between one and two times echoWindow of each kind.
+// echoes remembers the latest tokens.
 type echoes struct {
-	sent     recent[*Origin]
-	received recent[struct{}]
+	sent     *Recent[string, *Origin]
+	received *Recent[string, struct{}]
 	last     uint64
 }
 
-const echoWindow = 1 << 16
-
-type recent[V any] struct{ newer, older map[string]V }
-
-func (r *recent[V]) get(key string) (V, bool) {
-	if v, ok := r.newer[key]; ok {
-		return v, true
-	}
-	v, ok := r.older[key]
-	return v, ok
-}
-
-func (r *recent[V]) put(key string, v V) {
-	if r.newer == nil || len(r.newer) >= echoWindow {
-		r.older, r.newer = r.newer, map[string]V{}
-	}
-	r.newer[key] = v
-}
-
-func (r *recent[V]) remove(key string) {
-	delete(r.newer, key)
-	delete(r.older, key)
+func newEchoes() echoes {
+	const window = 1 << 16
+	return echoes{sent: NewRecent[string, *Origin](window), received: NewRecent[string, struct{}](window)}
 }
 
 // send hands admitted events to the transports, outside the engine's lock.
@@ -74,7 +55,7 @@ func (p *publish) send(ctx context.Context) {
 		if e != nil {
 			en.echoes.last++
 			token := en.node + "/" + strconv.FormatUint(en.echoes.last, 36)
-			en.echoes.sent.put(token, e.origin)
+			en.echoes.sent.Put(token, e.origin)
 			parcels = append(parcels, Parcel{token, e, e.origin})
 		}
 	}
@@ -145,13 +126,13 @@ func (s *Setup) Receiver(client Client, refused func(error)) Receiver {
 
 func (p *publish) receive(i int, parcel Parcel, native *Origin) (err error) {
 	en, token := p.engine, parcel.Token
-	if _, seen := en.echoes.received.get(token); seen {
+	if _, seen := en.echoes.received.Get(token); seen {
 		p.admissions[i] = &Tx{engine: en, barrier: true} // the first copy may not be safe yet
 		return nil
 	}
 	origin, ours := parcel.origin, true
 	if origin == nil {
-		origin, ours = en.echoes.sent.get(token)
+		origin, ours = en.echoes.sent.Get(token)
 	}
 	if !ours {
 		origin = native
@@ -160,10 +141,10 @@ func (p *publish) receive(i int, parcel Parcel, native *Origin) (err error) {
 		err = p.admitOne(i)
 	}
 	if err == nil && token != "" {
-		if en.echoes.received.put(token, struct{}{}); p.admissions[i] == nil {
+		if en.echoes.received.Put(token, struct{}{}); p.admissions[i] == nil {
 			p.admissions[i] = &Tx{engine: en}
 		}
-		p.admissions[i].OnRollback(func() { en.echoes.received.remove(token) })
+		p.admissions[i].OnRollback(func() { en.echoes.received.Delete(token) })
 	}
 	return err
 }

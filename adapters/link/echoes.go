@@ -17,31 +17,15 @@ import (
 
 var seed = maphash.MakeSeed()
 
-// recent holds the latest entries: between one and two times recentWindow.
-type recent[V any] struct {
-	sync.Mutex
-	newer, older map[uint64]V
-}
-
-const recentWindow = 1 << 17
-
-func (r *recent[V]) get(key uint64) (V, bool) {
-	if v, ok := r.newer[key]; ok {
-		return v, true
-	}
-	v, ok := r.older[key]
-	return v, ok
-}
-
-func (r *recent[V]) put(key uint64, v V) {
-	if r.newer == nil || len(r.newer) >= recentWindow {
-		r.older, r.newer = r.newer, map[uint64]V{}
-	}
-	r.newer[key] = v
-}
+const echoWindow = 1 << 17
 
 // awaited counts the echoes that a connection without marks is yet to send.
-type awaited struct{ recent[int] }
+type awaited struct {
+	sync.Mutex
+	counts *core.Recent[uint64, int]
+}
+
+func newAwaited() awaited { return awaited{counts: core.NewRecent[uint64, int](echoWindow)} }
 
 func fingerprint(m *Message) uint64 {
 	if m.Event != nil {
@@ -55,12 +39,11 @@ func (a *awaited) add(m *Message, change int) bool {
 	key := fingerprint(m)
 	a.Lock()
 	defer a.Unlock()
-	count, _ := a.get(key)
+	count, _ := a.counts.Get(key)
 	if count += change; count > 0 {
-		a.put(key, count)
+		a.counts.Put(key, count)
 	} else {
-		delete(a.newer, key)
-		delete(a.older, key)
+		a.counts.Delete(key)
 	}
 	return count >= 0
 }
@@ -68,11 +51,16 @@ func (a *awaited) add(m *Message, change int) bool {
 func (a *awaited) forget() {
 	a.Lock()
 	defer a.Unlock()
-	a.newer, a.older = nil, nil
+	a.counts.Clear()
 }
 
 // crossings remembers the events that have come in or gone out over any of a broker's bridges.
-type crossings struct{ recent[crossing] }
+type crossings struct {
+	sync.Mutex
+	events *core.Recent[uint64, crossing]
+}
+
+func newCrossings() crossings { return crossings{events: core.NewRecent[uint64, crossing](echoWindow)} }
 
 type crossing struct {
 	cameBy  string // the link; empty once it has gone out
@@ -94,7 +82,7 @@ func (c *crossings) leave(e *core.Event) {
 	key, content := identityOf(e), contentOf(e)
 	c.Lock()
 	defer c.Unlock()
-	c.put(key, crossing{content: content})
+	c.events.Put(key, crossing{content: content})
 }
 
 // enter reports whether an event may come in: not if it went out from here, or came in by another link. Without
@@ -106,9 +94,9 @@ func (c *crossings) enter(e *core.Event, by string, marked bool) bool {
 	key, content := identityOf(e), contentOf(e)
 	c.Lock()
 	defer c.Unlock()
-	earlier, known := c.get(key)
+	earlier, known := c.events.Get(key)
 	if !known {
-		c.put(key, crossing{by, content})
+		c.events.Put(key, crossing{by, content})
 	}
 	return !known || earlier.cameBy == by || !marked && earlier.content != content
 }

@@ -80,7 +80,7 @@ func newLink(s *core.Setup, kind, name string, to Endpoint, driver Driver) (*lin
 		return nil, err
 	}
 	l := &link{
-		name: name, kind: kind, endpoint: to, driver: driver, dial: dial,
+		name: name, kind: kind, endpoint: to, driver: driver, dial: dial, awaited: newAwaited(),
 		backoff: core.Backoff{First: firstPause, Longest: s.Duration("longestPause")},
 		broker:  s.Broker(), log: s.Logger().With("link", name),
 		retune: make(chan struct{}, 1), changed: make(chan struct{}),

@@ -15,7 +15,9 @@ var linksService = core.Service{
 	Name:    "links",
 	Doc:     "Shows the links to other brokers in the console, and knows the events that have crossed them. Any link selects it.",
 	Example: `<service use="links"/>`,
-	New:     func(*core.Setup) (any, error) { return &registry{links: map[[2]string]*link{}}, nil },
+	New: func(*core.Setup) (any, error) {
+		return &registry{links: map[[2]string]*link{}, crossings: newCrossings()}, nil
+	},
 }
 
 // registry is what the links of one broker share. It outlasts changes of the plan.

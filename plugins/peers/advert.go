@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -51,9 +51,8 @@ func (a *advert) check() error {
 	return nil
 }
 
-// noticeSubscriptions hears of each subscription's start and end from the broker's log.
-func (m *mesh) noticeSubscriptions(r slog.Record) {
-	if (r.Message == "subscribed" || r.Message == "unsubscribed") && !m.resubscribed.Swap(true) {
+func (m *mesh) noticeSubscription(*core.Subscription, bool) {
+	if !m.resubscribed.Swap(true) {
 		m.toAdvertise.raise()
 	}
 }

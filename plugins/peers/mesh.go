@@ -114,7 +114,7 @@ func newMesh(s *core.Setup) (*mesh, error) {
 	m.exports.Store(new([]*export))
 	m.resubscribed.Store(true)
 	m.declareMetrics(s)
-	s.WatchLog(m.noticeSubscriptions)
+	s.WatchSubscriptions(m.noticeSubscription)
 
 	var predecessor *mesh
 	s.OnStart(func(context.Context) error {

@@ -39,3 +39,36 @@ func TestAWatcherOfTheLogSeesEveryLevelWhileItRuns(t *testing.T) {
 	equal(t, seen.take(), "")
 	equal(t, b.Logger().Enabled(t.Context(), slog.LevelDebug), false)
 }
+
+func TestAWatcherOfSubscriptionsHearsOfEachStartAndEndWhileItRuns(t *testing.T) {
+	var seen diary
+	watcher := core.Service{Name: "watcher", New: func(s *core.Setup) (any, error) {
+		s.WatchSubscriptions(func(*core.Subscription, bool) { panic("careless") })
+		s.WatchSubscriptions(func(sub *core.Subscription, inForce bool) { seen = append(seen, fmt.Sprint(sub.ID(), " ", inForce)) })
+		return nil, nil
+	}}
+	standing, plan := source(t, `<all/>`), basics(watcher)
+	standing.Name = "standing"
+	plan.Standing = []core.Source{standing}
+	b, err := core.Start(t.Context(), plan, core.Options{Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	defer b.Close(t.Context())
+	session := b.Session(core.Client{})
+	subscribe := func() *core.Subscription {
+		s, err := session.Subscribe(t.Context(), source(t, `<all/>`))
+		must(t, err)
+		return s
+	}
+	must(t, b.CheckSubscription(source(t, `<all/>`)))
+	first, _ := subscribe(), subscribe()
+	first.Close()
+	first.Close()
+	session.Close()
+	equal(t, seen.take(), "standing true, s1 true, s2 true, s1 false, s2 false")
+
+	must(t, b.Apply(t.Context(), basics()))
+	seen.take()
+	session = b.Session(core.Client{})
+	subscribe()
+	equal(t, seen.take(), "")
+}
