@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -107,10 +108,15 @@ func Refusal(response *http.Response) error {
 			Message string
 		}
 	}
-	if json.NewDecoder(io.LimitReader(response.Body, longestReply)).Decode(&reply) == nil && reply.Error.Code != "" {
+	var start bytes.Buffer
+	if json.NewDecoder(io.TeeReader(io.LimitReader(response.Body, longestReply), &start)).Decode(&reply) == nil && reply.Error.Code != "" {
 		return core.Errorf(reply.Error.Code, "%s", reply.Error.Message)
 	}
 	switch response.StatusCode {
+	case http.StatusBadRequest:
+		if bytes.Contains(start.Bytes(), []byte("HTTPS")) { // as Go's servers and nginx answer a request in the clear
+			return core.Errorf(core.CodeUnavailable, "it speaks TLS, so its URL must begin with https://")
+		}
 	case http.StatusUnauthorized:
 		return core.Errorf(core.CodeUnauthenticated, "it answered %s", core.Quote(response.Status))
 	case http.StatusForbidden:

@@ -2,6 +2,8 @@ package client_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 
@@ -30,6 +32,13 @@ func TestNamesThatCannotBeDialled(t *testing.T) {
 	}
 	_, err := client.Dial(t.Context(), "name://a", client.Options{})
 	ct.Refused(t, err, core.CodeBadValue, "needs a resolver")
+}
+
+func TestDiallingATLSPortInTheClearSaysWhatToWrite(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	_, err := client.Dial(t.Context(), "http://"+server.Listener.Addr().String(), client.Options{})
+	ct.Refused(t, err, core.CodeUnavailable, "must begin with https://")
 }
 
 func TestEachConnectionLooksTheNameUpAgain(t *testing.T) {
