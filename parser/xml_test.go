@@ -93,6 +93,7 @@ var xmlReads = []readCase{
 	{"events", `<events> <event id="a"/> <!-- c --> <event id="b"></event> </events>`, "id:a | id:b"},
 	{"joined files", "\ufeff<?xml version='1.0'?><event id='a'/>\n\ufeff<?xml version='1.0'?><event id='b'/>", "id:a | id:b"},
 	{"message", `<message><publish><event id="a"/></publish></message>`, "id:a"},
+	{"publish alone", `<publish><event id="a"/></publish>`, "id:a"},
 }
 
 func TestXMLEvents(t *testing.T) { checkReads(t, "e.xml", xmlReads) }

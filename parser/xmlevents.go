@@ -28,7 +28,7 @@ type xmlWrapper struct {
 
 // allowedInside lists the tags that each wrapper, and the top of the input, may hold.
 var allowedInside = map[string][]string{
-	"":        {"event", "events", "message"},
+	"":        {"event", "events", "message", "publish"},
 	"events":  {"event"},
 	"message": {"publish"},
 	"publish": {"event", "events"},
