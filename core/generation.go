@@ -54,23 +54,6 @@ func (b *Broker) prepare(plan Plan, old *generation) (*generation, error) {
 	return g, errors.Join(append(problems, g.checkUses())...)
 }
 
-func (g *generation) checkUses() error {
-	owner := func(e *Element, others []string) (Component, error) {
-		found, err := g.owner(e, others, KindOperator, KindPredicate)
-		if err != nil {
-			return nil, err
-		}
-		return found.component, nil
-	}
-	var problems []error
-	for _, c := range g.choices {
-		if c.check != nil {
-			problems = append(problems, c.position().Locate(guard(c.String(), func() error { return c.check(owner) })))
-		}
-	}
-	return errors.Join(problems...)
-}
-
 // canSetUp spares a component's New the faults that have been reported already.
 func (g *generation) canSetUp(c *choice) bool {
 	for _, need := range c.needs {

@@ -19,7 +19,8 @@ type Use struct {
 	Spare bool
 	// Check, if set, reports what is wrong with the use once all the plan's tags are known. It is given a
 	// function that finds the operator or predicate owning an element's tag; for an unknown tag, that function's
-	// error suggests a near one, also from among the other names.
+	// error suggests a near one, also from among the other names. Tags whose checks look each other up in a
+	// circle are refused with [CodeCycle].
 	Check func(owner func(e *Element, others []string) (Component, error)) error
 }
 

@@ -12,45 +12,18 @@ import (
 // have been right in its place.
 type ownerOf = func(e *core.Element, others []string) (core.Component, error)
 
-// checkTags reports what is wrong with the body whatever values it is given, and a definition that comes
-// round to itself.
+// checkTags reports what is wrong with the body whatever values it is given. From the tags that it looks up,
+// the broker finds a definition that comes round to itself.
 func (d *definition) checkTags(owner ownerOf) error {
 	body := outline{owner: owner}
 	body.tag(d.body, nil, core.OfNodes)
-	if cycle := d.findCycle(owner, body.rewritten, map[string]bool{}); cycle != nil {
-		body.fail(d.body.Position.Errorf(core.CodeCycle, "<%s> is defined in terms of itself: %s → %s", d.tag, d.tag, strings.Join(cycle, " → ")))
-	}
 	return errors.Join(body.problems...)
-}
-
-// findCycle returns the tags that lead from one of the operators back to d, or nil.
-func (d *definition) findCycle(owner ownerOf, operators []core.Operator, seen map[string]bool) []string {
-	for _, op := range operators {
-		if strings.EqualFold(op.Tag, d.tag) {
-			return []string{op.Tag}
-		}
-		if seen[op.Tag] {
-			continue
-		}
-		seen[op.Tag] = true
-		inner := outline{owner: owner} // its problems are for its own check to report
-		if args, err := op.Params.Bind(sampleUse(op.Tag, op.Params), op.Children); err == nil {
-			if body, err := op.Rewrite(args); err == nil {
-				inner.tag(body, nil, core.OfNodes)
-			}
-		}
-		if rest := d.findCycle(owner, inner.rewritten, seen); rest != nil {
-			return append([]string{op.Tag}, rest...)
-		}
-	}
-	return nil
 }
 
 // outline walks a body as the broker's compiler will, but builds nothing.
 type outline struct {
-	owner     ownerOf
-	rewritten []core.Operator // those in the body that stand for other tags
-	problems  []error
+	owner    ownerOf
+	problems []error
 }
 
 func (o *outline) fail(err error) { o.problems = append(o.problems, err) }
@@ -69,9 +42,6 @@ func (o *outline) tag(e *core.Element, siblings []string, wanted core.Content) {
 	case core.Operator:
 		if wanted == core.OfConditions {
 			o.fail(e.Position.Errorf(core.CodeBadStructure, "<%s> is an operator, and only a predicate can stand here", e.Name))
-		}
-		if c.Rewrite != nil {
-			o.rewritten = append(o.rewritten, c)
 		}
 	}
 	d := component.Declaration()

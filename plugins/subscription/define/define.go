@@ -102,15 +102,11 @@ func (d *definition) has(param string) bool {
 
 // example writes a use of the tag that gives each required parameter its own name as the value.
 func example(tag string, params core.Params) string {
-	return string(parser.AppendElement(nil, sampleUse(tag, params)))
-}
-
-func sampleUse(tag string, params core.Params) *core.Element {
 	use := core.NewElement(tag)
 	for _, param := range params {
 		if spec := param.Spec(); spec.Required {
 			use.Attrs = append(use.Attrs, core.Attr{Name: spec.Name, Value: spec.Name})
 		}
 	}
-	return use
+	return string(parser.AppendElement(nil, use))
 }

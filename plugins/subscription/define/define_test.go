@@ -150,6 +150,8 @@ func TestRefusals(t *testing.T) {
 		"a cycle": {
 			`<define tag="a"><b/></define><define tag="b"><or><filter/><a/></or></define>`, "", "config.xml:2:17", "a → b → a",
 		},
+		"itself":             {`<define tag="a"><or><a/><A/></or></define>`, "", "config.xml:2:21", "itself: a → a"},
+		"a long cycle":       {strings.Replace(doubling(50, `<PREVIOUS x="$x"/>`), `<filter><EQ name="v" value="$x"/></filter>`, `<d50 x="$x"/>`, 1), "", "config.xml:2:", "d44 → … → d1 → d0"},
 		"a missing argument": {is, "\n<is/>", "sub.xml:2:1", "value"},
 		"a bad argument": {
 			`<define tag="a" params="d"><then within="$d"><filter/><filter/></then></define>`, "\n<a d=\"soon\"/>", "sub.xml:2:1", "soon",
@@ -170,6 +172,20 @@ func TestRefusals(t *testing.T) {
 				t.Errorf("got %.400s\nwant %q at %s", err, c.words, c.place)
 			}
 		})
+	}
+}
+
+func TestTenTimesTheChainTakesAboutTenTimesTheWorkToCheck(t *testing.T) {
+	allocations := func(n int) float64 {
+		chain := configuration(doubling(n, `<or><PREVIOUS x="$x"/><PREVIOUS x="$x"/></or>`))
+		return testing.AllocsPerRun(1, func() {
+			if _, err := config.Parse("config.xml", chain, known()); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+	if few, many := allocations(50), allocations(500); many > 12*few {
+		t.Errorf("%v allocations, and then %v", few, many)
 	}
 }
 
