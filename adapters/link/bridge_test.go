@@ -106,7 +106,11 @@ func TestABridgeStartsWithoutItsBrokerAndSaysWhatItsMailboxDropped(t *testing.T)
 	n.Await("the mailbox to keep to its limit", func() bool { return mailboxes.Box("bridge/north").Stats().Bytes <= 4<<10 })
 	waiting := n.Metric("link_waiting")
 	ct.Equal(t, waiting > 0 && waiting < count, true)
-	ct.Says(t, shown(t, n), "north bridge nats://127.0.0.1", "{down bad}", "connection refused", fmt.Sprint("north 0 0 0 0 0 0 0 ", waiting))
+	n.RunUntil("the loss to be counted while the link is down", func() bool { return n.Metric("link_unsent_total") == count-waiting })
+	n.AwaitLog("dropped before they could go out")
+	n.AwaitLog("connection refused")
+	ct.Says(t, shown(t, n), "north bridge nats://127.0.0.1", "{down bad}", fmt.Sprintf("north 0 0 0 0 0 0 %v %v", count-waiting, waiting),
+		"{Down 1", fmt.Sprint("{Unsent ", count-waiting))
 
 	ct.Must(t, f.Server.Start())
 	_, heard := native(t, f)
@@ -114,16 +118,20 @@ func TestABridgeStartsWithoutItsBrokerAndSaysWhatItsMailboxDropped(t *testing.T)
 	for i := count - waiting; i < count; i++ {
 		ct.Equal(t, linktest.Heard(t, heard), fmt.Sprint("t ", i))
 	}
-	n.AwaitMetric("link_unsent_total", count-waiting)
-	n.AwaitLog("dropped before they could go out")
-	ct.Says(t, shown(t, n), "{up good}")
+	n.AwaitMetric("link_waiting", 0)
+	ct.Equal(t, n.Metric("link_unsent_total"), count-waiting)
+	ct.Says(t, shown(t, n), "{up good}", "{Down 0")
 }
 
 func shown(t *testing.T, n *linktest.Node) string {
 	provider, _ := core.Find[panel.Provider](n.Broker())
-	sections, err := provider.Panels()[0].View(nil)
-	ct.Must(t, err)
-	return fmt.Sprint(sections)
+	var all []panel.Section
+	for _, part := range provider.Panels() {
+		sections, err := part.View(nil)
+		ct.Must(t, err)
+		all = append(all, sections...)
+	}
+	return fmt.Sprint(all)
 }
 
 func TestWhatWaitsOutlastsAChangeOfTheBridge(t *testing.T) {

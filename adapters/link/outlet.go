@@ -18,6 +18,7 @@ type outlet struct {
 	mailboxes *mailbox.Registry
 	options   mailbox.Options
 	feed      *standing
+	counted   int64 // how much of the loss that waits in the mailbox is in the metrics; forward's own
 }
 
 func newOutlet(s *core.Setup, b *bridge) (*outlet, error) {
@@ -71,7 +72,7 @@ func (out *outlet) carries(e *core.Event) bool {
 
 func (out *outlet) keep(tx *core.Tx, n core.Notification) {
 	if n.Gap != 0 {
-		out.complain("events may not have reached the bridge", errors.New(n.Reason))
+		out.lose(n.Gap, "events may not have reached the bridge", errors.New(n.Reason))
 		return
 	}
 	box, err := out.mailboxes.Open(tx, out.mailboxName(), out.options)
@@ -100,7 +101,7 @@ func (out *outlet) keepSubscribed() {
 		if errors.Is(err, core.ErrClosed) {
 			return
 		}
-		out.complain("the bridge's subscription ended, so events may not have gone out", err)
+		out.lose(core.UnknownCount, "the bridge's subscription ended, so events may not have gone out", err)
 		if err != nil && !backoff.Wait(out.ctx, out.broker.Clock()) {
 			return
 		}
@@ -138,7 +139,7 @@ func (out *outlet) drain() error {
 	defer reader.Close()
 	// After a failure items go one at a time, so that one which the broker will not have is known from the others.
 	for singly, failures := 0, 0; ; {
-		c, err := out.awaitConnection()
+		c, err := out.awaitConnection(box)
 		if err != nil {
 			return err
 		}
@@ -175,12 +176,14 @@ func (out *outlet) drain() error {
 	}
 }
 
-func (out *outlet) awaitConnection() (*connection, error) {
+// awaitConnection wakes at each attempt to connect, and so reports what the mailbox drops while the outage lasts.
+func (out *outlet) awaitConnection(box *mailbox.Box) (*connection, error) {
 	for {
 		c, changed := out.connection()
 		if c != nil && c.tune() == nil { // an echo that is awaited must come, so the filter goes first
 			return c, nil
 		}
+		out.countDropped(box.Stats().Lost, "the mailbox is past its maxBytes or maxAge")
 		select {
 		case <-changed:
 		case <-out.ctx.Done():
@@ -241,16 +244,15 @@ func withTopic(e *core.Event, topic string) *core.Event {
 func (out *outlet) settle(box *mailbox.Box, items []mailbox.Item, messages []Message, owners []core.Cursor) error {
 	for _, item := range items {
 		if item.Gap != 0 {
-			out.counts.unsent.add(int(max(item.Gap, 1)))
-			out.complain("events were dropped before they could go out", errors.New(item.Reason))
+			out.countDropped(item.Gap, item.Reason)
+			out.counted = 0
 		}
 	}
 	for i, m := range messages {
 		if m.Refused == nil {
 			continue
 		}
-		out.counts.unsent.add(1)
-		out.complain("an event cannot go out", fmt.Errorf("on %s: %w", core.Quote(m.Topic), m.Refused))
+		out.lose(1, "an event cannot go out", fmt.Errorf("on %s: %w", core.Quote(m.Topic), m.Refused))
 		if out.options.DeadLetter != "" {
 			if err := box.Reject(out.ctx, m.Refused.Error(), 0, owners[i]); err != nil {
 				return err
@@ -259,4 +261,21 @@ func (out *outlet) settle(box *mailbox.Box, items []mailbox.Item, messages []Mes
 	}
 	// What the broker has confirmed must not be sent again just because the bridge is stopping.
 	return box.Ack(context.WithoutCancel(out.ctx), items[len(items)-1].Cursor)
+}
+
+// countDropped takes the size of the mailbox's gap, which grows until it is acknowledged.
+func (out *outlet) countDropped(gap int64, reason string) {
+	if gap == core.UnknownCount {
+		gap = 1
+	}
+	if gap > out.counted {
+		out.lose(gap-out.counted, "events were dropped before they could go out", errors.New(reason))
+		out.counted = gap
+	}
+}
+
+// lose counts and logs what will not go out. A loss of unknown size counts as one.
+func (out *outlet) lose(count int64, what string, why error) {
+	out.counts.unsent.add(int(max(count, 1)))
+	out.complain(what, why)
 }

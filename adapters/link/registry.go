@@ -54,18 +54,38 @@ func (r *registry) named(name string) *link {
 
 // Panels implements [panel.Provider].
 func (r *registry) Panels() []panel.Panel {
-	return []panel.Panel{{Name: "links", Title: "Links", Doc: "The dispatchers and bridges that join this service to other brokers.", View: r.view}}
+	return []panel.Panel{
+		{Name: "links", Title: "Links", Doc: "The dispatchers and bridges that join this service to other brokers.", View: r.view},
+		{Name: panel.Status, View: r.viewLosses},
+	}
+}
+
+func (r *registry) all() []*link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.links), func(a, b *link) int { return strings.Compare(a.name, b.name) })
+}
+
+// viewLosses puts on the status page what no subscriber here may have been told.
+func (r *registry) viewLosses(*panel.Request) ([]panel.Section, error) {
+	var down, missed, unsent, waiting int64
+	for _, l := range r.all() {
+		if !l.status().up {
+			down++
+		}
+		missed, unsent, waiting = missed+l.counts.missed.Load(), unsent+l.counts.unsent.Load(), waiting+l.backlog()
+	}
+	return []panel.Section{panel.Figures{Title: "Links", Items: []panel.Figure{
+		{Label: "Down", Value: down}, {Label: "Waiting", Value: waiting}, {Label: "Missed", Value: missed}, {Label: "Unsent", Value: unsent},
+	}}}, nil
 }
 
 func (r *registry) view(*panel.Request) ([]panel.Section, error) {
-	r.mu.Lock()
-	links := slices.SortedFunc(maps.Values(r.links), func(a, b *link) int { return strings.Compare(a.name, b.name) })
-	r.mu.Unlock()
 	states := panel.Table{Title: "State", Columns: []string{"Link", "Role", "Broker", "State", "Since", "Last warning"}, Empty: "There are no links."}
 	traffic := panel.Table{
 		Title: "Messages", Columns: []string{"Link", "Received", "Echoes", "Skipped", "Refused", "Missed", "Sent", "Unsent", "Waiting"}, Empty: states.Empty,
 	}
-	for _, l := range links {
+	for _, l := range r.all() {
 		state, c := l.status(), &l.counts
 		states.Rows = append(states.Rows, []panel.Cell{l.name, l.kind, panel.Code(l.endpoint.URL.String()), state.badge(), state.since, l.latestComplaint()})
 		traffic.Rows = append(traffic.Rows, []panel.Cell{

@@ -33,7 +33,7 @@ func (l *link) declareMetrics(s *core.Setup) {
 	c.refused.metric = s.Counter("link_refused_total", "Of those, the ones that a limit, the authorizer or an input filter refused.")
 	c.missed.metric = s.Counter("link_missed_total", "Messages that overflowed on the way in; a loss of unknown size counts as one.")
 	c.sent.metric = s.Counter("link_sent_total", "Messages that the other broker confirmed.")
-	c.unsent.metric = s.Counter("link_unsent_total", "Events that the other broker refused, or that a bridge's mailbox dropped.")
+	c.unsent.metric = s.Counter("link_unsent_total", "Events that the other broker refused, or that a bridge dropped; a loss of unknown size counts as one.")
 	s.Gauge("link_filters", "Filters that the other broker was last given.", func() float64 { return float64(c.filters.Load()) })
 	s.Gauge("link_waiting", "Notifications that wait to go out.", func() float64 { return float64(l.backlog()) })
 	s.Gauge("link_up", "1 while the link is connected, else 0.", func() float64 {
