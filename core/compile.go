@@ -23,6 +23,8 @@ type Source struct {
 	Install func(tx *Tx, s *Subscription) error
 	// Replaces is a namesake that is removed in that same step, so that each event reaches one of the two.
 	Replaces *Subscription
+	// Restored says that it was in force before. Like one with a Sink, it is not refused for [Limits.Subscriptions].
+	Restored bool
 
 	session *Session
 }

@@ -134,8 +134,8 @@ func (s *Session) adopt(t *tree, source Source) (current bool, c *commit, err er
 		return false, nil, ErrClosed
 	case b.gen != t.gen:
 		return false, nil, nil
-	// What feeds a mailbox is spared, since a restart under a lower limit must not lose it.
-	case namesake == nil && sub.sink == nil && len(b.subscriptions) >= b.gen.limits.Subscriptions:
+	// A restart under a lower limit must lose nothing, and components bound their own subscriptions.
+	case namesake == nil && !source.Restored && source.Sink == nil && len(b.subscriptions) >= b.gen.limits.Subscriptions:
 		err = Errorf(CodeOverflow, "the number of subscriptions is at the limit of %d (<limits subscriptions>)", b.gen.limits.Subscriptions)
 	case namesake == nil:
 		err = b.load(sub, b.gen.ledger, true)

@@ -128,7 +128,7 @@ func TestARowOfNothingButSeparatorsTakesLittleMemory(t *testing.T) {
 	ct.Refused(t, err, core.CodeTooLarge, "<limits attributes>")
 }
 
-func TestPastTheLimitOnSubscriptionsOnlyDurableOnesAreMade(t *testing.T) {
+func TestPastTheLimitOnSubscriptionsNoMoreAreMade(t *testing.T) {
 	s := serve(t, `<architecture><pack use="standard"/><listen address="127.0.0.1:0"/><limits subscriptions="2"/></architecture>`)
 	session := s.Broker().Session(core.Client{})
 	subscribe := func() (*core.Subscription, error) {
@@ -145,10 +145,6 @@ func TestPastTheLimitOnSubscriptionsOnlyDurableOnesAreMade(t *testing.T) {
 	first.Close()
 	_, err = subscribe()
 	ct.Must(t, err)
-	status, _, answer := s.request("PUT", "/v1/subscriptions/kept", "<subscribe><filter/><notification><pull/></notification></subscribe>")
-	if status >= 300 {
-		t.Errorf("%d %s", status, answer)
-	}
 }
 
 func TestRulesShareTheMembersOfALargeGroup(t *testing.T) {

@@ -104,6 +104,7 @@ func Restoring(session *core.Session) bool { return purposeOf(session) == forRes
 func (r *Registry) subscribe(ctx context.Context, why purpose, who core.Principal, source core.Source) (*core.Subscription, error) {
 	session := r.broker.Session(core.Client{Principal: who})
 	session.Value(purposeKey{}, func() any { return why })
+	source.Restored = why == forRestoring
 	return session.Subscribe(ctx, source)
 }
 

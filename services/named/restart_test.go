@@ -123,3 +123,16 @@ func TestOneThatFailsSaysSoInItsMailboxAndCanBePutBack(t *testing.T) {
 	s.Emit("4")
 	ct.Equal(t, s.Drain("a").String(), "gap(-1) 4")
 }
+
+func TestPastTheLimitsNoneIsMadeButAllAreRestoredAndCanBeReplaced(t *testing.T) {
+	s := dt.Start(t, dt.Pull+`<limits subscriptions="2"/>`)
+	s.Put("a", dt.Pulled(is("x"), ""))
+	s.Put("b", dt.Pulled(is("x"), ""))
+	s.Do("PUT", "/v1/subscriptions/c", dt.Pulled(is("x"), ""), 503, "limit of 2", "limits subscriptions")
+	s.Do("GET", "/v1/subscriptions/c", "", 404)
+	s.Restart(dt.Pull + `<limits subscriptions="1"/>`)
+	s.Put("b", dt.Pulled(is("y"), ""))
+	s.Emit("x y")
+	ct.Equal(t, s.Drain("a").String(), "x")
+	ct.Equal(t, s.Drain("b").String(), "y")
+}
