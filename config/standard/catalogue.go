@@ -1,6 +1,7 @@
 package standard
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/espalier-pubsub/espalier/adapters/amqp"
@@ -71,9 +72,9 @@ var members = []core.Component{
 	tuplespace.Service, tuplespace.Protocol, tuplespace.StateFilter, sources.Service, sources.Protocol, sources.Source,
 	explain.Service, console.Service,
 	pebblestore.Store, mailbox.Mailbox, // the store touches the disk only once it is given a directory
-	storedPolicy(pull.Pull), storedPolicy(webhook.Webhook), storedProtocol(poll.Poll), storedProtocol(mobility.MoveOut),
+	stored(pull.Pull), stored(webhook.Webhook), stored(poll.Poll), stored(mobility.MoveOut),
 	dedupe.Retries, backup.Service,
-	storedService(peers.Service), storedFilter(peers.Filter), storedProtocol(peers.Protocol), // so that naming a peer on one side is enough
+	stored(peers.Service), stored(peers.Filter), stored(peers.Protocol), // so that naming a peer on one side is enough
 	intebroker.Pack, knownow.Pack, cloudevents.Codec, profiling.Service, api.Service,
 }
 
@@ -83,7 +84,7 @@ var optional = slices.Concat([]core.Component{
 	remote.Dispatcher, poll.Client,
 	// The pack opens no port, so that it can be embedded; the serve command adds a listener.
 	httpapi.Listen, allow.Allow, auth.Service,
-	storedService(peers.Peer), storedService(peers.Nearby),
+	stored(peers.Peer), stored(peers.Nearby),
 	// Filters change or cost something on every event.
 	types.Types, dedupe.Dedupe, ratelimit.RateLimit, performance.Input, performance.Output,
 	attributes.Set, attributes.Rename, attributes.Remove, attributes.SetOutput, attributes.RenameOutput, attributes.RemoveOutput,
@@ -100,29 +101,11 @@ func links(drivers ...link.Driver) (components []core.Component) {
 	return append(components, link.Bridge(drivers...))
 }
 
-// withStore gives a component this catalogue's store. Its own package names no engine, so that a program
+// stored gives a component this catalogue's store. Its own package names no engine, so that a program
 // can link another.
-func withStore(rules core.Rules) core.Rules {
+func stored[C core.Component](c C) C {
+	// Every kind of component has this field, which a type parameter cannot reach.
+	rules := reflect.ValueOf(&c).Elem().FieldByName("Rules").Addr().Interface().(*core.Rules)
 	rules.Brings = append(slices.Clip(rules.Brings), pebblestore.Store)
-	return rules
-}
-
-func storedPolicy(p core.Policy) core.Policy {
-	p.Rules = withStore(p.Rules)
-	return p
-}
-
-func storedProtocol(p core.Protocol) core.Protocol {
-	p.Rules = withStore(p.Rules)
-	return p
-}
-
-func storedFilter(f core.InputFilter) core.InputFilter {
-	f.Rules = withStore(f.Rules)
-	return f
-}
-
-func storedService(s core.Service) core.Service {
-	s.Rules = withStore(s.Rules)
-	return s
+	return c
 }

@@ -25,8 +25,8 @@ func NATS(t testing.TB, adjust ...func(*server.Options)) *Server {
 		for _, change := range adjust {
 			change(plain)
 		}
-		killPlain, plainErr := runNATS(plain)
-		killSecure, secureErr := runNATS(&server.Options{
+		_, killPlain, plainErr := runNATS(plain)
+		_, killSecure, secureErr := runNATS(&server.Options{
 			Port: portOf(s.TLSAddress), Username: User, Password: Password, TLSConfig: config, TLSVerify: true, TLSTimeout: time.Minute.Seconds(),
 		})
 		return func() { killPlain(); killSecure() }, errors.Join(plainErr, secureErr)
@@ -34,14 +34,29 @@ func NATS(t testing.TB, adjust ...func(*server.Options)) *Server {
 	return s.runFor(t)
 }
 
-func runNATS(options *server.Options) (kill func(), _ error) {
+// JetStream runs one embedded server with JetStream until the test ends, and returns its URL. Change, unless it
+// is nil, may alter the options.
+func JetStream(t testing.TB, change func(*server.Options)) string {
+	t.Helper()
+	options := &server.Options{Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir()}
+	if change != nil {
+		change(options)
+	}
+	url, kill, err := runNATS(options)
+	if t.Cleanup(kill); err != nil {
+		t.Fatal(err)
+	}
+	return url
+}
+
+func runNATS(options *server.Options) (url string, kill func(), _ error) {
 	options.Host, options.NoLog, options.NoSigs = "127.0.0.1", true, true
 	running, err := server.NewServer(options)
 	if err != nil {
-		return func() {}, err
+		return "", func() {}, err
 	}
 	if running.Start(); !running.ReadyForConnections(time.Minute) {
 		err = errors.New("nats-server did not come to listen")
 	}
-	return func() { running.Shutdown(); running.WaitForShutdown() }, err
+	return running.ClientURL(), func() { running.Shutdown(); running.WaitForShutdown() }, err
 }

@@ -23,7 +23,8 @@ import (
 // File is the name that configurations are given.
 const File = "test.xml"
 
-var basics = core.Pack{Name: "basics", Members: []core.Component{content.Dispatcher, filter.Filter, push.Push}}
+// Basics is what any test needs to subscribe.
+var Basics = core.Pack{Name: "basics", Members: []core.Component{content.Dispatcher, filter.Filter, push.Push}}
 
 // Document returns a configuration with the content dispatcher, <filter>, <push> and, from line 2, the body.
 func Document(body string) []byte {
@@ -33,7 +34,7 @@ func Document(body string) []byte {
 // Registry returns what a [Document] needs, and the components.
 func Registry(t testing.TB, components ...core.Component) core.Registry {
 	t.Helper()
-	known, err := core.NewRegistry(append([]core.Component{basics}, components...)...)
+	known, err := core.NewRegistry(append([]core.Component{Basics}, components...)...)
 	Must(t, err)
 	return known
 }
@@ -111,7 +112,7 @@ func (r *Rig) Metric(name string) float64 {
 }
 
 // Events reads a text in XML or JSON.
-func Events(t testing.TB, text string) (events []*core.Event) {
+func Events(t T, text string) (events []*core.Event) {
 	t.Helper()
 	for reader := parser.Events(strings.NewReader(text), core.Input{}); ; {
 		e, err := reader.Next()

@@ -6,30 +6,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/content"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/parser"
-	"github.com/espalier-pubsub/espalier/plugins/notification/push"
-	"github.com/espalier-pubsub/espalier/plugins/subscription/filter"
 )
 
 // T is what a testing.TB and a property test have in common.
 type T interface {
-	Helper()
+	ct.T
 	Errorf(format string, args ...any)
-	Fatalf(format string, args ...any)
 }
 
 // Plan returns a plan of the components, with <filter> and <push>.
 func Plan(components ...core.Component) core.Plan {
-	plan := core.Select(content.Dispatcher, filter.Filter, push.Push).With(components...)
+	plan := core.Select(ct.Basics.Members...).With(components...)
 	plan.Limits.Evaluation = time.Minute // it is real time, which a busy machine would use up
 	return plan
 }
@@ -44,17 +40,11 @@ type Case struct {
 // afterwards is how long a live clock runs on after the last event.
 const afterwards = 24 * time.Hour
 
-func must(t T, err error) {
-	if t.Helper(); err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
 // Source returns the case's subscription.
 func (c Case) Source(t T) core.Source {
 	t.Helper()
 	source, err := parser.Subscription("test.xml", []byte(Expand(c.Subscription)), core.Limits{})
-	must(t, err)
+	ct.Must(t, err)
 	return source
 }
 
@@ -76,7 +66,7 @@ func (c Case) Expect(t T, want ...string) {
 func (c Case) Replay(t T) (got []core.Notification) {
 	t.Helper()
 	replay := c.replay(t, func(n core.Notification) { got = append(got, n) }, nil)
-	must(t, replay.Finish(true))
+	ct.Must(t, replay.Finish(true))
 	return got
 }
 
@@ -100,15 +90,15 @@ func (c Case) LastTrace(t T) (last core.Trace) {
 func (c Case) replay(t T, notify func(core.Notification), watch func(core.Trace)) *core.Replay {
 	t.Helper()
 	replay, err := core.NewReplay(c.Plan)
-	must(t, err)
+	ct.Must(t, err)
 	s, err := replay.Subscribe(c.Source(t), notify)
-	must(t, err)
+	ct.Must(t, err)
 	if watch != nil {
 		s.Trace(watch)
 	}
 	for _, e := range Events(t, c.Events) {
 		_, err := replay.Publish(e)
-		must(t, err)
+		ct.Must(t, err)
 	}
 	return replay
 }
@@ -116,14 +106,14 @@ func (c Case) replay(t T, notify func(core.Notification), watch func(core.Trace)
 func start(t T, plan core.Plan, clock core.Clock) *core.Broker {
 	t.Helper()
 	broker, err := core.Start(context.Background(), plan, core.Options{Clock: clock, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	ct.Must(t, err)
 	return broker
 }
 
 func subscribe(t T, broker *core.Broker, source core.Source) *core.Subscription {
 	t.Helper()
 	s, err := broker.Session(core.Client{}).Subscribe(context.Background(), source)
-	must(t, err)
+	ct.Must(t, err)
 	return s
 }
 
@@ -132,7 +122,7 @@ func publish(t T, broker *core.Broker, clock *coretest.Clock, e *core.Event) {
 	t.Helper()
 	clock.Advance(e.Time.Sub(clock.Now()))
 	_, err := broker.Session(core.Client{}).Publish(context.Background(), e)
-	must(t, err)
+	ct.Must(t, err)
 }
 
 // Live runs the case on a broker with a fake clock. It returns once the broker's effects have run.
@@ -146,13 +136,13 @@ func (c Case) Live(t T) (got []core.Notification) {
 		publish(t, broker, clock, e)
 	}
 	clock.Advance(afterwards)
-	must(t, broker.Close(context.Background()))
+	ct.Must(t, broker.Close(context.Background()))
 	for {
 		n, err := s.Next(context.Background())
 		if errors.Is(err, core.ErrClosed) {
 			return got
 		}
-		must(t, err)
+		ct.Must(t, err)
 		got = append(got, n)
 	}
 }
@@ -176,7 +166,7 @@ func (c Case) Restarting(t T) (got []core.Notification) {
 		} else {
 			clock.Advance(afterwards)
 		}
-		must(t, broker.Close(context.Background()))
+		ct.Must(t, broker.Close(context.Background()))
 	}
 	return got
 }
@@ -188,23 +178,16 @@ func (c Case) ExpectRefusal(t T, text string) {
 	if err := broker.CheckSubscription(c.Source(t)); err == nil || !strings.Contains(err.Error(), text) {
 		t.Errorf("%s\ngot the error %v, want one with: %s", c.Subscription, err, text)
 	}
-	must(t, broker.Close(context.Background()))
+	ct.Must(t, broker.Close(context.Background()))
 }
 
 // Events reads events in XML or JSON, or else as a script.
-func Events(t T, text string) (events []*core.Event) {
+func Events(t T, text string) []*core.Event {
 	t.Helper()
 	if !strings.ContainsAny(text[:1], "<[{") {
 		return script(t, text)
 	}
-	for reader := parser.Events(strings.NewReader(text), core.Input{}); ; {
-		e, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return events
-		}
-		must(t, err)
-		events = append(events, e)
-	}
+	return ct.Events(t, text)
 }
 
 // Show writes each notification on a line: the ids of its events, and the attributes of derived ones in braces.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/parser"
 )
 
@@ -30,10 +31,10 @@ func script(t T, text string) (events []*core.Event) {
 		id, at, timed := strings.Cut(pairs[0], "@")
 		pairs[0] = "kind=" + id[:1]
 		e, err := parser.Pairs(pairs)
-		must(t, err)
+		ct.Must(t, err)
 		if second++; timed {
 			second, err = strconv.ParseFloat(at, 64)
-			must(t, err)
+			ct.Must(t, err)
 		}
 		e.ID, e.Time = id, time.Unix(0, 0).Add(time.Duration(second*float64(time.Second)).Round(time.Millisecond))
 		events = append(events, e)

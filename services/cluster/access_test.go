@@ -9,6 +9,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/internal/brokertest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
@@ -17,7 +18,7 @@ func TestNoWayInThroughAFollower(t *testing.T) {
 	tokens := fmt.Sprintf("ada:%x\neve:%x\n", sha256.Sum256([]byte("ada")), sha256.Sum256([]byte("eve")))
 	guard := fmt.Sprintf(`<services><service use="auth" tokens=%q perms=%q/></services>`,
 		write(t, "tokens", tokens), write(t, "perms", "allowuser inherit route /kn/secret ada\nallowuser inherit notify /kn/secret ada\n"))
-	nats, ctx := startNATS(t, nil), servetest.Context(t)
+	nats, ctx := brokertest.JetStream(t, nil), servetest.Context(t)
 	join(t, nats, "", guard).says("leading the cluster")
 	// The leader's permissions bind, even where a follower's own file has none.
 	for _, follower := range []*node{join(t, nats, "", guard), join(t, nats, "", "")} {

@@ -16,6 +16,7 @@ import (
 	"github.com/espalier-pubsub/espalier"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/config/standard"
+	"github.com/espalier-pubsub/espalier/internal/brokertest"
 	"github.com/espalier-pubsub/espalier/internal/certtest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/internal/servetest"
@@ -23,7 +24,7 @@ import (
 )
 
 func TestEventsCrossBetweenTheClientsOfAnyNodes(t *testing.T) {
-	nats, ctx := startNATS(t, nil), servetest.Context(t)
+	nats, ctx := brokertest.JetStream(t, nil), servetest.Context(t)
 	leader, second, third := join(t, nats, "", ""), join(t, nats, "", ""), join(t, nats, "", "")
 	client, err := espalier.Dial(ctx, second.address())
 	ct.Must(t, err)
@@ -46,7 +47,7 @@ func TestTheLeaderSeesARelayedClientsAddressAndCertificate(t *testing.T) {
 	authority := certtest.Authority(t, "authority")
 	own := authority.Issue(t, "node")
 	listen := fmt.Sprintf(`<listen cert="%s" clientCA="%s"/>`, write(t, "node.pem", own.Cert+own.Key), write(t, "ca.pem", authority.Cert))
-	nats := startNATS(t, nil)
+	nats := brokertest.JetStream(t, nil)
 	join(t, nats, "", listen)
 	follower := join(t, nats, "", listen)
 	r, err := follower.try(authority.Client(authority.Issue(t, "sensor")), "GET", "/mirror", "")
@@ -58,7 +59,7 @@ func TestTheLeaderSeesARelayedClientsAddressAndCertificate(t *testing.T) {
 }
 
 func TestOnlyANodeMayNameAClientsAddress(t *testing.T) {
-	leader := join(t, startNATS(t, nil), "", "")
+	leader := join(t, brokertest.JetStream(t, nil), "", "")
 	conn, err := net.Dial("tcp", leader.address())
 	ct.Must(t, err)
 	defer conn.Close()
@@ -71,7 +72,7 @@ func TestOnlyANodeMayNameAClientsAddress(t *testing.T) {
 
 // With so long a lease the first leader neither beats nor looks at the log, so only its commit can tell it.
 func TestADeposedLeaderAcknowledgesNothingThoughNothingMatches(t *testing.T) {
-	nats := startNATS(t, nil)
+	nats := brokertest.JetStream(t, nil)
 	former := join(t, nats, `lease="1h"`, "")
 	former.says("leading the cluster")
 	ct.Equal(t, former.ask("POST", "/v1/events", `{"a":1}`).status, http.StatusOK)
@@ -85,7 +86,7 @@ func TestADeposedLeaderAcknowledgesNothingThoughNothingMatches(t *testing.T) {
 }
 
 func TestALeaderThatStopsHandsOverWithoutWaitingForTheLease(t *testing.T) {
-	nats := startNATS(t, nil)
+	nats := brokertest.JetStream(t, nil)
 	leader, follower := join(t, nats, `lease="1h"`, ""), join(t, nats, `lease="1h"`, "")
 	follower.ask("PUT", "/v1/queues/q/topics/t", "")
 	follower.ask("POST", "/v1/events", `{"@topic":"t","@id":"kept"}`)
@@ -96,7 +97,7 @@ func TestALeaderThatStopsHandsOverWithoutWaitingForTheLease(t *testing.T) {
 }
 
 func TestClustersOfDifferentNamesShareNothing(t *testing.T) {
-	nats := startNATS(t, nil)
+	nats := brokertest.JetStream(t, nil)
 	east, west := join(t, nats, `name="east"`, ""), join(t, nats, `name="west"`, "")
 	east.ask("PUT", "/v1/queues/q", "")
 	ct.Equal(t, east.ask("GET", "/v1/queues/q", "").status, http.StatusOK)
@@ -104,7 +105,7 @@ func TestClustersOfDifferentNamesShareNothing(t *testing.T) {
 }
 
 func TestAFullStoreRefusesPublishes(t *testing.T) {
-	n := join(t, startNATS(t, nil), "", `<services><service use="store" memory="64KiB"/></services>`)
+	n := join(t, brokertest.JetStream(t, nil), "", `<services><service use="store" memory="64KiB"/></services>`)
 	n.ask("PUT", "/v1/queues/q/topics/t", "")
 	for range 100 {
 		if r := n.ask("POST", "/v1/events", `{"@topic":"t","a":"`+strings.Repeat("x", 10_000)+`"}`); r.status != http.StatusOK {
@@ -117,7 +118,7 @@ func TestAFullStoreRefusesPublishes(t *testing.T) {
 
 // A leader on loopback would let the clients of a public node administer.
 func TestALoopbackNodeAndAPublicOneDoNotRelay(t *testing.T) {
-	nats, ctx := startNATS(t, nil), servetest.Context(t)
+	nats, ctx := brokertest.JetStream(t, nil), servetest.Context(t)
 	replica, err := jetstore.Connect(ctx, jetstore.Options{URL: nats, Name: "default", Replicas: 1})
 	ct.Must(t, err)
 	defer replica.Close()
@@ -133,7 +134,7 @@ func TestALoopbackNodeAndAPublicOneDoNotRelay(t *testing.T) {
 
 func TestNATSWithTLSAndAPasswordThatIsNeverShown(t *testing.T) {
 	authority := certtest.Authority(t, "authority")
-	nats := startNATS(t, func(o *server.Options) {
+	nats := brokertest.JetStream(t, func(o *server.Options) {
 		o.Username, o.Password = "espalier", "hunter2"
 		o.TLSConfig = &tls.Config{Certificates: []tls.Certificate{authority.Issue(t, "nats").Pair}}
 	})
@@ -150,7 +151,7 @@ func TestNATSWithTLSAndAPasswordThatIsNeverShown(t *testing.T) {
 }
 
 func TestWrongSettingsAreNamed(t *testing.T) {
-	nats := startNATS(t, nil)
+	nats := brokertest.JetStream(t, nil)
 	url, local := `url="`+nats+`" `, `<listen address="127.0.0.1:0"/>`
 	for _, c := range [][3]string{
 		{`url="` + nats + `,http://127.0.0.1"`, local, "URL number 2 is not like nats://"},

@@ -12,9 +12,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/espalier-pubsub/espalier/cmd/cli"
 	"github.com/espalier-pubsub/espalier/core"
@@ -22,19 +19,6 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
-
-func startNATS(t testing.TB, change func(*server.Options)) string {
-	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true}
-	if change != nil {
-		change(options)
-	}
-	s, err := server.NewServer(options)
-	ct.Must(t, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	ct.Equal(t, s.ReadyForConnections(20*time.Second), true)
-	return s.ClientURL()
-}
 
 // mirror tells a client who the broker takes it for.
 var mirror = core.Service{Name: "mirror", Doc: "Answers /mirror.", New: func(*core.Setup) (any, error) { return mirrorRoutes{}, nil }}

@@ -7,11 +7,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/espalier-pubsub/espalier/internal/brokertest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 )
 
 func TestAFollowerKeepsTheLastGoodReloadForWhenItLeads(t *testing.T) {
-	nats := startNATS(t, nil)
+	nats := brokertest.JetStream(t, nil)
 	leader, follower := join(t, nats, "", ""), join(t, nats, "", "")
 	reload := func(n *node, more string) {
 		ct.Must(t, os.WriteFile(n.file, []byte(document("", more)), 0o600))

@@ -18,28 +18,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/internal/brokertest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
-func startServer(t *testing.T, change func(*server.Options)) *server.Server {
-	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true}
-	if change != nil {
-		change(options)
-	}
-	s, err := server.NewServer(options)
-	ct.Must(t, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	ct.Equal(t, s.ReadyForConnections(20*time.Second), true)
-	return s
-}
-
 // single starts a server, and returns the options of a store on it.
 func single(t *testing.T, change func(*server.Options)) jetstore.Options {
 	return jetstore.Options{
-		URL: startServer(t, change).ClientURL(), Name: "test", Replicas: 1, Lease: 200 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
+		URL: brokertest.JetStream(t, change), Name: "test", Replicas: 1, Lease: 200 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
 	}
 }
 
@@ -50,10 +38,10 @@ func threeServers(t *testing.T) string {
 	ct.Must(t, socket.Close())
 	var urls []string
 	for i, port := range []int{seed.Port, server.RANDOM_PORT, server.RANDOM_PORT} {
-		urls = append(urls, startServer(t, func(o *server.Options) {
+		urls = append(urls, brokertest.JetStream(t, func(o *server.Options) {
 			o.ServerName, o.Routes = fmt.Sprint("s", i), server.RoutesFromStr("nats://"+seed.String())
 			o.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: port}
-		}).ClientURL())
+		}))
 	}
 	return strings.Join(urls, ",")
 }
