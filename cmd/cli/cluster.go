@@ -57,14 +57,14 @@ type nodeConfiguration struct {
 
 func (a *app) serveNode(ctx context.Context, c *nodeConfiguration, flags overrides, hangups <-chan os.Signal) error {
 	options := a.runOptions("", flags, slog.LevelInfo) // a saved configuration would be this node's alone
-	settings, address, err := a.previewNode(c.name, c.text, options)
+	plan, address, err := a.previewNode(c.name, c.text, options)
 	if err != nil {
 		return err
 	}
 	if flags.data != "" {
 		a.say("espalier: a cluster's store is on JetStream, so nothing is written to %s", flags.data)
 	}
-	node, err := cluster.Join(ctx, settings, address, options.Logger)
+	node, err := cluster.Join(ctx, plan, address, options.Logger)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -87,29 +87,28 @@ func (a *app) serveNode(ctx context.Context, c *nodeConfiguration, flags overrid
 }
 
 // previewNode checks a configuration now, since the node may not run it until another has failed.
-func (a *app) previewNode(name string, text []byte, options config.Options) (settings *cluster.Settings, address string, err error) {
-	plan, err := config.Preview(name, text, a.registry, options)
+func (a *app) previewNode(name string, text []byte, options config.Options) (plan core.Plan, address string, err error) {
+	plan, err = config.Preview(name, text, a.registry, options)
 	if err != nil {
-		return nil, "", err
+		return plan, "", err
 	}
 	for _, use := range plan.Uses {
 		if use.Component.Declaration().Name == storeService && use.Args != nil && hasParameter(use.Args, "dir") {
-			return nil, "", use.Args.Position.Errorf(core.CodeConflict, "a cluster's store is on JetStream, so the service store must have no dir")
+			return plan, "", use.Args.Position.Errorf(core.CodeConflict, "a cluster's store is on JetStream, so the service store must have no dir")
 		}
 	}
 	idle, err := core.NewReplay(plan)
 	if err != nil {
-		return nil, "", err
+		return plan, "", err
 	}
-	settings, selected := core.Find[*cluster.Settings](idle.Broker())
 	listeners := core.FindAll[*httpapi.Listener](idle.Broker())
 	switch {
-	case !selected:
-		return nil, "", core.Errorf(core.CodeConflict, "a node cannot leave its cluster without a restart")
+	case !selects(idle.Broker(), cluster.Cluster.Name):
+		return plan, "", core.Errorf(core.CodeConflict, "a node cannot leave its cluster without a restart")
 	case len(listeners) != 1:
-		return nil, "", core.Errorf(core.CodeConflict, "a node of a cluster has one <listen>, and this configuration has %d", len(listeners))
+		return plan, "", core.Errorf(core.CodeConflict, "a node of a cluster has one <listen>, and this configuration has %d", len(listeners))
 	}
-	return settings, listeners[0].Address(), nil
+	return plan, listeners[0].Address(), nil
 }
 
 func (a *app) replace(ctx context.Context, c *nodeConfiguration, name string, text []byte, options config.Options) (err error) {

@@ -1,7 +1,6 @@
 package intebroker
 
 import (
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -21,11 +20,7 @@ func (q *queues) Routes() (routes []web.Route) {
 			if err != nil {
 				return err
 			}
-			body, err := json.Marshal(answer)
-			if err == nil {
-				web.Reply(w, web.JSON, append(body, '\n'))
-			}
-			return err
+			return web.ReplyJSON(w, answer)
 		}})
 	}
 	return routes

@@ -1,7 +1,6 @@
 package knownow
 
 import (
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -21,11 +20,7 @@ func (s *server) Panels() []panel.Panel {
 
 // whereabouts tells the scripts of the panels where the router answers.
 func (s *server) whereabouts(w http.ResponseWriter, _ *http.Request, _ *core.Session) error {
-	body, err := json.Marshal(map[string]string{"path": s.path})
-	if err == nil {
-		web.Reply(w, web.JSON, body)
-	}
-	return err
+	return web.ReplyJSON(w, map[string]string{"path": s.path})
 }
 
 func (s *server) configPanel() panel.Panel {

@@ -33,9 +33,17 @@ type seat struct {
 	Secret   string `json:"secret"`   // with which a node proves that it may say where a client is
 }
 
-// Join binds the address of the configuration's one listener, and waits for NATS until ctx ends. The settings
-// are the [Settings] of a [core.Replay] of that configuration. Call [Node.Run] next.
-func Join(ctx context.Context, settings *Settings, address string, log *slog.Logger) (*Node, error) {
+// Join binds the address of the plan's one listener, and waits for NATS until ctx ends. The plan must select
+// [Cluster], and is not started. Call [Node.Run] next.
+func Join(ctx context.Context, plan core.Plan, address string, log *slog.Logger) (*Node, error) {
+	idle, err := core.NewReplay(plan)
+	if err != nil {
+		return nil, err
+	}
+	settings, selected := core.Find[*service](idle.Broker())
+	if !selected {
+		return nil, core.Errorf(core.CodeMissingNeed, `the configuration does not select the service "cluster"`)
+	}
 	if host, _, _ := net.SplitHostPort(address); settings.advertise == "" && isWildcard(host) {
 		return nil, core.Errorf(core.CodeMissingParameter,
 			`the other nodes cannot connect to %s: listen on one address, or give <service use="cluster" advertise="HOST:PORT">`, core.Quote(address))

@@ -19,8 +19,7 @@ import (
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
-// Cluster is the service that holds a node's settings. Its value is a [*Settings], and a broker that selects it
-// starts only inside [Node.Run].
+// Cluster is the service that holds a node's settings. A broker that selects it starts only inside [Node.Run].
 var Cluster = core.Service{
 	Name:    "cluster",
 	Doc:     "Makes this one node of a cluster, whose store and order of events are on NATS JetStream.",
@@ -38,8 +37,8 @@ var Cluster = core.Service{
 	New:   newService,
 }
 
-// Settings are those of a node and, once it has started, the leader's view of the cluster.
-type Settings struct {
+// service has the settings of a node and, once it has started, the leader's view of the cluster.
+type service struct {
 	options   jetstore.Options
 	advertise string
 	office    *office
@@ -49,7 +48,7 @@ type Settings struct {
 const shortestLease = 200 * time.Millisecond
 
 func newService(s *core.Setup) (any, error) {
-	c := &Settings{advertise: s.String("advertise"), options: jetstore.Options{
+	c := &service{advertise: s.String("advertise"), options: jetstore.Options{
 		URL: s.String("url"), Name: s.String("name"), Replicas: s.Int("replicas"), Lease: s.Duration("lease"),
 	}}
 	for i, text := range strings.Split(c.options.URL, ",") {
@@ -89,7 +88,7 @@ func isReachable(address string) bool {
 
 func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
 
-func (c *Settings) gauge(s *core.Setup, name, help string, read func(*office) int64) {
+func (c *service) gauge(s *core.Setup, name, help string, read func(*office) int64) {
 	s.Gauge(name, help, func() float64 {
 		if c.office == nil {
 			return 0
@@ -98,7 +97,7 @@ func (c *Settings) gauge(s *core.Setup, name, help string, read func(*office) in
 	})
 }
 
-func (c *Settings) start(ctx context.Context, data store.Store) error {
+func (c *service) start(ctx context.Context, data store.Store) error {
 	o, leading := ctx.Value(officeKey{}).(*office)
 	if !leading {
 		return core.Errorf(core.CodeUnavailable, "a node of a cluster is run by espalier serve, or by cluster.Node")
@@ -115,7 +114,7 @@ var fenceKey = []byte("cluster/fence")
 
 // Observe makes every publish wait for a commit, even one that nothing durable matches here. A leader that has
 // been deposed cannot know which subscriptions there are by now, so it must acknowledge nothing.
-func (c *Settings) Observe(tx *core.Tx, _ *core.Event) {
+func (c *service) Observe(tx *core.Tx, _ *core.Event) {
 	if tx != c.fenced && c.office != nil {
 		c.fenced = tx
 		tx.Delete(fenceKey)
@@ -123,7 +122,7 @@ func (c *Settings) Observe(tx *core.Tx, _ *core.Event) {
 }
 
 // Panels adds the leader to the console's status page.
-func (c *Settings) Panels() []panel.Panel {
+func (c *service) Panels() []panel.Panel {
 	return []panel.Panel{{Name: panel.Status, View: func(*panel.Request) ([]panel.Section, error) {
 		o := c.office
 		if o == nil {

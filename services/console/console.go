@@ -4,7 +4,6 @@ package console
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
@@ -105,12 +104,7 @@ func answer(work func(*http.Request, *core.Session) (any, error)) web.Handler {
 		if err != nil {
 			return err
 		}
-		body, err := json.Marshal(reply)
-		if err != nil {
-			return core.Errorf(core.CodeInternal, "cannot write the reply: %w", err)
-		}
-		web.Reply(w, web.JSON, body)
-		return nil
+		return web.ReplyJSON(w, reply)
 	}
 }
 

@@ -29,6 +29,6 @@ type Reader interface {
 // Reason and no Gap.
 type Item struct {
 	core.Notification
-	Appended   time.Time // zero in a notice that the mailbox made
-	Deliveries int       // this one, and those that were leased or rejected before
+	Appended time.Time // zero in a notice that the mailbox made
+	Attempt  int       // from 1: one more than the times that it was leased or rejected before
 }

@@ -71,7 +71,7 @@ func lease(v Visit, box Box, r Request) ([]core.Notification, error) {
 	}
 	leased := appendNotifications(nil, v.Name, items)
 	for i := range leased {
-		leased[i].Deliveries = items[i].Deliveries
+		leased[i].Deliveries = items[i].Attempt
 	}
 	return leased, err
 }

@@ -113,7 +113,7 @@ func (b *Box) appendItems(items []Item, st *state, entries []*entry) ([]Item, er
 			}
 			n.Events, n.Unobserved, n.Gap, n.Reason = nil, false, 1, "its event was lost to damage in the store"
 		}
-		items = append(items, Item{Notification: n, Appended: time.Unix(0, e.nanos).UTC(), Deliveries: st.attempt(e.number).deliveries + 1})
+		items = append(items, Item{Notification: n, Appended: time.Unix(0, e.nanos).UTC(), Attempt: st.attempt(e.number).deliveries + 1})
 	}
 	return items, nil
 }
@@ -157,5 +157,5 @@ func (s *Registry) readEvents(entries []*entry) (refs []eventRef, events []*core
 }
 
 func (b *Box) notice(l loss) Item {
-	return Item{Notification: core.Notification{Cursor: b.noticeCursor(l.through), Gap: l.gap(), Reason: l.reason}, Deliveries: 1}
+	return Item{Notification: core.Notification{Cursor: b.noticeCursor(l.through), Gap: l.gap(), Reason: l.reason}, Attempt: 1}
 }

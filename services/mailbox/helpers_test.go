@@ -238,8 +238,8 @@ func show(items []mailbox.Item) string {
 	for i, item := range items {
 		if words[i] = strings.Join(core.Match{Events: item.Events}.IDs(), "+"); item.Gap != 0 {
 			words[i] = fmt.Sprintf("gap(%d)", item.Gap)
-		} else if item.Deliveries > 1 {
-			words[i] += fmt.Sprintf("x%d", item.Deliveries)
+		} else if item.Attempt > 1 {
+			words[i] += fmt.Sprintf("x%d", item.Attempt)
 		}
 	}
 	return strings.Join(words, " ")

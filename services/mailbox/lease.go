@@ -133,7 +133,7 @@ func (b *Box) claim(tx *core.Tx, o offer, until int64) (items []Item, err error)
 		default:
 			room -= int(flag(a.deliveries == 0))
 			claims = append(claims, attempt{e.number, a.deliveries + 1, until, true})
-			o.items[i].Deliveries = a.deliveries + 1
+			o.items[i].Attempt = a.deliveries + 1
 			items = append(items, o.items[i])
 		}
 	}

@@ -1,7 +1,6 @@
 package named
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -22,7 +21,7 @@ func (r *Registry) serveList(w http.ResponseWriter, request *http.Request, sessi
 	if _, err := web.Query(request); err != nil {
 		return err
 	}
-	return reply(w, map[string]any{"subscriptions": r.List(session)}, nil)
+	return web.ReplyJSON(w, map[string]any{"subscriptions": r.List(session)})
 }
 
 func (r *Registry) servePut(w http.ResponseWriter, request *http.Request, session *core.Session) error {
@@ -46,7 +45,7 @@ func (r *Registry) servePut(w http.ResponseWriter, request *http.Request, sessio
 		return err
 	}
 	d, _, _ := r.describe(name)
-	return reply(w, d, nil)
+	return web.ReplyJSON(w, d)
 }
 
 func (r *Registry) serveGet(w http.ResponseWriter, request *http.Request, session *core.Session) error {
@@ -54,7 +53,10 @@ func (r *Registry) serveGet(w http.ResponseWriter, request *http.Request, sessio
 		return err
 	}
 	d, err := r.Describe(session, request.PathValue("name"))
-	return reply(w, d, err)
+	if err != nil {
+		return err
+	}
+	return web.ReplyJSON(w, d)
 }
 
 func (r *Registry) serveDelete(w http.ResponseWriter, request *http.Request, session *core.Session) error {
@@ -62,16 +64,8 @@ func (r *Registry) serveDelete(w http.ResponseWriter, request *http.Request, ses
 		return err
 	}
 	name := request.PathValue("name")
-	return reply(w, map[string]string{"deleted": name}, r.Delete(request.Context(), session, name))
-}
-
-func reply(w http.ResponseWriter, value any, failure error) error {
-	if failure != nil {
-		return failure
+	if err := r.Delete(request.Context(), session, name); err != nil {
+		return err
 	}
-	w.Header().Set("Content-Type", web.JSON)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return web.ReplyJSON(w, map[string]string{"deleted": name})
 }

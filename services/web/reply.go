@@ -1,6 +1,8 @@
 package web
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"math"
 	"net/http"
@@ -60,6 +62,20 @@ func Status(err error) int {
 func Reply(w http.ResponseWriter, contentType string, body []byte) {
 	w.Header()["Content-Type"] = []string{contentType}
 	_, _ = w.Write(body) // nobody is left to tell
+}
+
+// ReplyJSON answers with status 200 and the value on one line, as package encoding/json writes it. After an
+// error it has written nothing.
+func ReplyJSON(w http.ResponseWriter, value any) error {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false) // subscriptions stay readable, and the header below keeps them from being a page
+	if err := encoder.Encode(value); err != nil {
+		return core.Errorf(core.CodeInternal, "cannot write the reply: %w", err)
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	Reply(w, JSON, body.Bytes())
+	return nil
 }
 
 // WriteError answers with the error in JSON, and the status that fits it.

@@ -203,5 +203,5 @@ func (m *master) noteProgress(w http.ResponseWriter, r *http.Request, _ *core.Se
 	if f == nil {
 		return core.Errorf(core.CodeConflict, "there is no feed %s", core.Quote(query.Get("feed")))
 	}
-	return reply(w, progress{f.tap.Commits()})
+	return web.ReplyJSON(w, progress{f.tap.Commits()})
 }

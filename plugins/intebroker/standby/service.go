@@ -96,6 +96,6 @@ func statusRoute(status func() Status) web.Route {
 		if _, err := web.Query(r); err != nil {
 			return err
 		}
-		return reply(w, status())
+		return web.ReplyJSON(w, status())
 	})
 }

@@ -53,7 +53,7 @@ func (f *follower) promote(w http.ResponseWriter, r *http.Request, session *core
 	f.log.Warn("promoted; what the former master stored within the lag may be lost",
 		"lag", status.Master.DescribeLag(), "forced", force, "by", client.Principal.Name, "address", client.Address)
 	f.term.end(errPromoted)
-	return reply(w, status)
+	return web.ReplyJSON(w, status)
 }
 
 func (f *follower) checkPromotion(ctx context.Context) error {

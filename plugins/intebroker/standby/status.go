@@ -1,14 +1,10 @@
 package standby
 
 import (
-	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"math"
-	"net/http"
 	"time"
-
-	"github.com/espalier-pubsub/espalier/services/web"
 )
 
 // Status is what a server answers at [StatusPath].
@@ -69,14 +65,6 @@ func (s Status) lineage() lineage { return lineage{s.Lineage, s.Term, s.Epoch} }
 
 func (l lineage) status(role, node string) Status {
 	return Status{Role: role, Node: node, Lineage: l.ID, Term: l.Term, Epoch: l.Epoch}
-}
-
-func reply(w http.ResponseWriter, answer any) error {
-	body, err := json.Marshal(answer)
-	if err == nil {
-		web.Reply(w, web.JSON, append(body, '\n'))
-	}
-	return err
 }
 
 // The gauges that both roles have.

@@ -133,14 +133,14 @@ func (r *round) fail(ctx context.Context, item mailbox.Item, failure error) erro
 	}
 	if r.box.Stats().DeadLettered > before {
 		r.pause = 0
-		r.Log.Warn("a webhook failed, and the notification is a dead letter", "error", failure, "deliveries", item.Deliveries)
+		r.Log.Warn("a webhook failed, and the notification is a dead letter", "error", failure, "deliveries", item.Attempt)
 		if r.mode != nil && refused.retryAfter > 0 {
 			core.Sleep(ctx, r.Broker.Clock(), refused.retryAfter)
 		}
 		return nil
 	}
 	pause := max(r.nextPause(), refused.retryAfter)
-	r.Log.Warn("a webhook failed", "error", failure, "deliveries", item.Deliveries, "retry", pause)
+	r.Log.Warn("a webhook failed", "error", failure, "deliveries", item.Attempt, "retry", pause)
 	core.Sleep(ctx, r.Broker.Clock(), pause)
 	return nil
 }

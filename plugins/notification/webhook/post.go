@@ -56,7 +56,7 @@ func (r *round) post(ctx context.Context, item mailbox.Item) error {
 	}
 	for _, m := range r.messages(item) {
 		m.Header.Set(cursorHeader, item.Cursor.String())
-		m.Header.Set(deliveryHeader, strconv.Itoa(item.Deliveries))
+		m.Header.Set(deliveryHeader, strconv.Itoa(item.Attempt))
 		switch response, err := r.exchange(ctx, http.MethodPost, m.Header, m.Body); {
 		case err != nil:
 			return err
