@@ -59,14 +59,14 @@ const (
 	ActionAdminister Action = "administer"
 )
 
-// Authorize asks the [Authorizer] about a principal that has no session at hand. Unlike the broker's other
+// CheckAccess asks the [Authorizer] about a principal that has no session at hand. Unlike the broker's other
 // methods, it may be called from anywhere. For [ActionAdminister] prefer [Session.Authorize], which also
 // knows where the client is.
-func (b *Broker) Authorize(who Principal, what Access) error {
+func (b *Broker) CheckAccess(who Principal, what Access) error {
 	return b.current.Load().authorize(who, what)
 }
 
-// Allows is [Broker.Authorize] without the cost of wording a refusal, for what is asked for each event.
+// Allows is [Broker.CheckAccess] without the cost of wording a refusal, for what is asked for each event.
 func (b *Broker) Allows(who Principal, what Access) bool {
 	return b.current.Load().ask(who, what) == nil
 }

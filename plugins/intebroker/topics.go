@@ -79,7 +79,7 @@ func subscriptionID(queue, topic string) string {
 }
 
 func (q *queues) mayHave(who core.Principal, queue, topic string) error {
-	return q.broker.Authorize(who, core.Access{Action: core.ActionSubscribe, Name: subscriptionID(queue, topic), Topic: topic})
+	return q.broker.CheckAccess(who, core.Access{Action: core.ActionSubscribe, Name: subscriptionID(queue, topic), Topic: topic})
 }
 
 // subscribe reports whether anything changed. The topic is stored before it is put in force, and a publish

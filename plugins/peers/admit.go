@@ -22,7 +22,7 @@ func (m *mesh) permitOf(r *http.Request, client core.Client) func() error {
 	local := !client.Restricted && address.IsLoopback() && !proxied
 	return func() error {
 		if _, guarded := core.Find[core.Authorizer](m.broker); guarded {
-			return m.broker.Authorize(client.Principal, peering)
+			return m.broker.CheckAccess(client.Principal, peering)
 		}
 		if local || allow.Admin(m.broker, address) || !proxied && m.dials(address) {
 			return nil

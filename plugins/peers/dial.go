@@ -117,7 +117,7 @@ func (d *dialer) run(ctx context.Context) {
 func (d *dialer) serve(ctx context.Context) error {
 	var permit func() error
 	if d.found {
-		permit = func() error { return d.mesh.broker.Authorize(d.principal, peering) }
+		permit = func() error { return d.mesh.broker.CheckAccess(d.principal, peering) }
 		if err := permit(); err != nil {
 			return fmt.Errorf("a peer that is found by mDNS is anonymous: %w", err)
 		}

@@ -37,7 +37,7 @@ func allowed(t *testing.T, b *core.Broker, what string) string {
 		if name == "" {
 			want = core.CodeUnauthenticated
 		}
-		if err := b.Authorize(core.Principal{Name: name}, access(what)); err != nil {
+		if err := b.CheckAccess(core.Principal{Name: name}, access(what)); err != nil {
 			Refused(t, err, want, "not allowed to")
 		} else if names = append(names, name); name == "" {
 			names[0] = "-"

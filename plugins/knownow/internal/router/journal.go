@@ -26,7 +26,7 @@ func (r *Router) mayUse(who core.Principal, t *topic) error {
 	if t == nil || t.journal == nil {
 		return nil
 	}
-	return r.broker.Authorize(who, core.Access{Action: core.ActionConsume, Name: "journal" + t.name, Owner: t.journal.owner})
+	return r.broker.CheckAccess(who, core.Access{Action: core.ActionConsume, Name: "journal" + t.name, Owner: t.journal.owner})
 }
 
 // mayFeed also keeps a user's routes out of an anonymous journal, where anybody could read what they carry.
