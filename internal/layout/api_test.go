@@ -5,6 +5,8 @@ import (
 	"flag"
 	"io/fs"
 	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +51,25 @@ func TestTheExportedAPIIsKept(t *testing.T) {
 		}
 	default:
 		t.Errorf("These are newly exported. If outsiders need them, for good, run %s\n%s", apiCommand, strings.Join(added, "\n"))
+	}
+}
+
+// A type of another module in our API would tie us to that module's major version for good.
+func TestTheExportedAPINamesNoTypeOfAnotherModule(t *testing.T) {
+	imports, qualified := listed(t, "Imports"), regexp.MustCompile(`\b([a-z]\w*)\.[A-Z]`)
+	for _, line := range exportedAPI(t, checkout) {
+		name, entry, _ := strings.Cut(line, ": ")
+		if len(imports[name]) == 0 { // it builds only for WebAssembly
+			continue
+		}
+		for _, found := range qualified.FindAllStringSubmatch(entry, -1) {
+			if !slices.ContainsFunc(imports[name], func(imported string) bool {
+				first, _, _ := strings.Cut(imported, "/")
+				return path.Base(imported) == found[1] && (within(imported, module) || !strings.Contains(first, "."))
+			}) {
+				t.Errorf("%s\nnames the package %s, which is neither ours nor in the standard library", line, found[1])
+			}
+		}
 	}
 }
 

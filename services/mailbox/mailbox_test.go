@@ -88,24 +88,24 @@ func TestPagesPastTheThresholdStayOnDisk(t *testing.T) {
 	for n := 1; n <= 1000; n += 50 {
 		r.publish("a", n, n+49)
 	}
-	equal(t, box.Stats().InMemory, 200)
+	equal(t, box.InMemory(), 200)
 	reader := r.reader(box, core.Cursor{})
 	r.publish("a", 1001, 1100)
-	equal(t, box.Stats().InMemory, 300)
+	equal(t, box.InMemory(), 300)
 	items := r.take(reader, 2000)
 	equal(t, len(items), 1100)
 	for i, item := range items {
 		equal(t, item.Events[0].ID, fmt.Sprint(i+1))
 	}
 	reader.Close()
-	equal(t, box.Stats().InMemory, 200)
+	equal(t, box.InMemory(), 200)
 	must(t, box.Ack(ctx, items[1099].Cursor))
-	equal(t, box.Stats().InMemory, 0)
+	equal(t, box.InMemory(), 0)
 
 	small := start(t, newLasting(), "cache", "1KiB")
 	box = small.open("a", mailbox.Options{})
 	small.publish("a", 1, 50)
-	equal(t, fmt.Sprint(box.Stats().InMemory, len(small.peek(box))), "0 50")
+	equal(t, fmt.Sprint(box.InMemory(), len(small.peek(box))), "0 50")
 }
 
 func TestOneAcknowledgementOrLimitMayCoverVeryMany(t *testing.T) {

@@ -10,7 +10,6 @@ type Stats struct {
 	Reading bool        // it has a [Reader]
 
 	Count, Bytes int64 // what waits to be acknowledged
-	InMemory     int   // notifications in the pages that are in memory
 	Leased       int
 	Lost         int64 // the Gap of the notice that waits for the reader, if a limit or a flush has left one
 
@@ -30,7 +29,7 @@ func (b *Box) stats(now int64) (stats Stats, exists bool) {
 	st := &b.committed
 	stats = Stats{
 		Name: b.name, Options: st.options, Newest: b.cursor(st.last), Reading: b.reader != nil,
-		Count: st.waiting.count, Bytes: st.waiting.bytes, InMemory: b.memory.entries, Lost: st.loss.gap(),
+		Count: st.waiting.count, Bytes: st.waiting.bytes, Lost: st.loss.gap(),
 		Appended: int64(st.last - st.skipped), Dropped: st.dropped, DeadLettered: st.deadLettered,
 	}
 	stats.Acknowledged = stats.Appended - stats.Count - stats.Dropped - stats.DeadLettered

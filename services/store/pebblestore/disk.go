@@ -21,8 +21,9 @@ import (
 type Options struct {
 	Cache  int64        // bytes of memory for what was last read; 16 MiB
 	Buffer int64        // bytes of writes that are gathered into one table; 16 MiB
-	FS     vfs.FS       // the system's; tests give one that fails
 	Logger *slog.Logger // slog's default
+
+	fs vfs.FS // the system's; tests give one that fails
 }
 
 type disk struct {
@@ -47,8 +48,8 @@ type disk struct {
 }
 
 func newDisk(dir string, options Options) *disk {
-	options = Options{cmp.Or(options.Cache, 16<<20), cmp.Or(options.Buffer, 16<<20), cmp.Or(options.FS, vfs.Default), cmp.Or(options.Logger, slog.Default())}
-	d := &disk{folder: folder{options.FS, dir, folderOf(dir)}, options: options, tripped: make(chan struct{}, 1)}
+	options = Options{cmp.Or(options.Cache, 16<<20), cmp.Or(options.Buffer, 16<<20), cmp.Or(options.Logger, slog.Default()), cmp.Or(options.fs, vfs.Default)}
+	d := &disk{folder: folder{options.fs, dir, folderOf(dir)}, options: options, tripped: make(chan struct{}, 1)}
 	d.reclaiming.asked = make(chan struct{}, 1)
 	return d
 }

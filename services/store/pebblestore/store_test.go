@@ -57,7 +57,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 // on has a small buffer, so that a few commits make Pebble change logs, flush and compact.
 func on(fs vfs.FS) pebblestore.Options {
-	return pebblestore.Options{FS: fs, Buffer: 64 << 10, Cache: 1 << 20, Logger: quiet}
+	return pebblestore.Options{Buffer: 64 << 10, Cache: 1 << 20, Logger: quiet}.On(fs)
 }
 
 func open(t *testing.T, dir string, options pebblestore.Options) store.Store {
