@@ -213,6 +213,35 @@ func TestFollowingTakesAnAdministratorOverTLS(t *testing.T) {
 	}
 }
 
+func TestAStandbyFollowsAndIsPromotedWithAPassword(t *testing.T) {
+	t.Parallel()
+	const secret = "pass: wörd/@%" // with what a URL or a header could garble
+	users := write(t, "passwd", "")
+	passwd(t, secret+"\n", "--file", users, "root").exits(0)
+	a, b := partnersWith(t, "http", "", `user="root" password="`+secret+`"`, fmt.Sprintf(`<service use="auth" passwd=%q/>`, users))
+	asRoot := func(args ...string) []string {
+		return append(args, "--user", "root", "--password-file", write(t, "password", secret))
+	}
+	master := a.serveAs("master")
+	a.do(0, asRoot("pub", "--to", "q", "@id=copied", "a=1")...)
+
+	wrong := b
+	wrong.config = write(t, "wrong.xml", strings.Replace(readFile(t, b.config), secret, "hunter2", 1))
+	refusal := wrong.serve().exits(1).err.String()
+	wantIn(t, refusal, "cannot tell whether there is a master already", "needs an administrator's credentials")
+
+	follower := b.serveAs("standby")
+	a.do(0, asRoot("pub", "--to", "q", "@id=followed", "a=2")...)
+	master.stop()
+	b.do(1, "admin", "promote")
+	b.do(0, asRoot("admin", "promote")...)
+	wantIn(t, b.do(0, asRoot("sub", "--queue", "q", "--count", "2")...).out.String(), `"copied"`, `"followed"`)
+	former := a.serveAs("standby") // which shows that the password works both ways
+	if said := refusal + master.err.String() + follower.err.String() + former.err.String(); strings.Contains(said, secret) || strings.Contains(said, "hunter2") {
+		t.Errorf("a password is in the log:\n%s", said)
+	}
+}
+
 func TestAStandbysSettingsAreChecked(t *testing.T) {
 	t.Parallel()
 	for services, says := range map[string]string{
