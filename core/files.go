@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
 // ReadFile reads the file that a string parameter names, relative to the document that the tag stands in.
@@ -13,18 +14,34 @@ func (a *Args) ReadFile(name string, limit int) (path string, content []byte, er
 	return a.readFile(a.String(name), a.first(a.declared(name, false)).position, limit)
 }
 
-// Path returns the path that a string parameter names, relative to the document that the tag stands in.
-func (a *Args) Path(name string) string { return a.resolve(a.String(name)) }
-
-func (a *Args) resolve(named string) string {
-	if filepath.IsAbs(named) {
-		return named
+// Path returns the path that a string parameter names, relative to the document that the tag stands in, or ""
+// if it names none. A path that only Windows could follow is refused elsewhere.
+func (a *Args) Path(name string) (string, error) {
+	if a.String(name) == "" {
+		return "", nil
 	}
-	return filepath.Join(filepath.Dir(a.element.Position.File), named)
+	return a.resolve(a.String(name), a.first(a.declared(name, false)).position)
+}
+
+var windowsPath = regexp.MustCompile(`\\|^[A-Za-z]:/`)
+
+func (a *Args) resolve(named string, at Position) (string, error) {
+	path := named
+	if !filepath.IsAbs(named) {
+		path = filepath.Join(filepath.Dir(a.element.Position.File), named)
+	}
+	if filepath.Separator == '/' && windowsPath.MatchString(named) {
+		if _, err := os.Lstat(path); err != nil { // such a name is odd here, but allowed
+			return "", at.Errorf(CodeBadValue, "%s is a Windows path; write it with / and no drive letter, which works on every system", Quote(named))
+		}
+	}
+	return path, nil
 }
 
 func (a *Args) readFile(named string, at Position, limit int) (path string, content []byte, err error) {
-	path = a.resolve(named)
+	if path, err = a.resolve(named, at); err != nil {
+		return "", nil, err
+	}
 	// A pipe or a device could keep the reader waiting for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return path, nil, at.Errorf(CodeBadValue, "%s is not a regular file", Quote(path))

@@ -44,9 +44,9 @@ func newDial(args *core.Args, to link.Endpoint) (link.Dial, error) {
 		Secure: to.TLS != nil, TLSConfig: to.TLS, SkipHostLookup: true, NoEcho: true,
 		Timeout: to.Timeout, FlusherTimeout: to.Timeout, PingInterval: to.Timeout, MaxPingsOut: 2,
 	}
-	var creds string
-	if args.Has("creds") {
-		creds = args.Path("creds")
+	creds, err := args.Path("creds")
+	if err != nil {
+		return nil, err
 	}
 	return func(ctx context.Context, host link.Host) (link.Conn, error) {
 		options := options

@@ -63,9 +63,6 @@ func readSettings(a *core.Args) (settings, error) {
 		hostnames: a.Strings("hostname"), keepAlive: a.Duration("keepAlive"), maxLine: a.Int("maxLine"),
 		helpURL: a.String("helpURL"), javascriptDomain: a.String("javascriptDomain"), javascriptServer: strings.TrimRight(a.String("javascriptServer"), "/"),
 	}
-	if a.Has("filterFolder") {
-		s.routing.FilterFolder = a.Path("filterFolder")
-	}
 	s.written = writtenParameters(a.Element())
 	var problems []error
 	check := func(name string, err error) {
@@ -86,8 +83,12 @@ func readSettings(a *core.Args) (settings, error) {
 	check("tunnelHeader", err)
 	_, err = url.Parse(s.helpURL)
 	check("helpURL", err)
-	if a.String("staticFiles") != "" {
-		route, err := microserver.Static(a.Path("staticFiles"))
+	s.routing.FilterFolder, err = a.Path("filterFolder")
+	problems = append(problems, err)
+	if folder, err := a.Path("staticFiles"); err != nil {
+		problems = append(problems, err)
+	} else if folder != "" {
+		route, err := microserver.Static(folder)
 		check("staticFiles", err)
 		s.static = append(s.static, route)
 	}

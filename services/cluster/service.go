@@ -66,11 +66,15 @@ func newService(s *core.Setup) (any, error) {
 	case c.advertise != "" && !isReachable(c.advertise):
 		return nil, s.Errorf("advertise", "%s is not a host and a port that another node could connect to, such as 10.0.0.5:8000", core.Quote(c.advertise))
 	}
-	if s.Has("credentials") {
-		c.options.NATS = append(c.options.NATS, nats.UserCredentials(s.Path("credentials")))
+	if credentials, err := s.Path("credentials"); err != nil {
+		return nil, err
+	} else if credentials != "" {
+		c.options.NATS = append(c.options.NATS, nats.UserCredentials(credentials))
 	}
-	if s.Has("ca") {
-		c.options.NATS = append(c.options.NATS, nats.RootCAs(s.Path("ca")))
+	if ca, err := s.Path("ca"); err != nil {
+		return nil, err
+	} else if ca != "" {
+		c.options.NATS = append(c.options.NATS, nats.RootCAs(ca))
 	}
 	data, _ := core.Find[store.Store](s)
 	s.OnStart(func(ctx context.Context) error { return c.start(ctx, data) })

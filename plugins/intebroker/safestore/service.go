@@ -60,7 +60,7 @@ func newRecorder(s *core.Setup) (any, error) {
 
 func directory(args *core.Args, data store.Store) (string, error) {
 	if args.String("dir") != "" {
-		return args.Path("dir"), nil
+		return args.Path("dir")
 	}
 	if data == nil || data.Status().Dir == "" {
 		return "", core.Errorf(core.CodeMissingParameter, `the store has no directory, so it needs one of its own: <service use="safestore" dir="…"/>`)

@@ -38,8 +38,9 @@ func NewServer(plan core.Plan, log *slog.Logger) (*Server, error) {
 
 func directoryOf(plan core.Plan) string {
 	if use := useOf(plan, pebblestore.Store.Name); use != nil && use.Args != nil {
-		if args, err := pebblestore.Store.Params.Bind(use.Args, core.Arity{}); err == nil && args.String("dir") != "" {
-			return args.Path("dir")
+		if args, err := pebblestore.Store.Params.Bind(use.Args, core.Arity{}); err == nil {
+			dir, _ := args.Path("dir") // the store refuses a faulty one
+			return dir
 		}
 	}
 	return ""

@@ -26,11 +26,14 @@ var Store = core.Service{
 	},
 	Rules: core.Rules{Brings: []core.Component{store.Reserve}},
 	New: func(s *core.Setup) (any, error) {
-		if s.String("dir") == "" {
+		dir, err := s.Path("dir")
+		if err != nil {
+			return nil, err
+		} else if dir == "" {
 			return store.ServeMemory(s), nil
 		}
 		options := Options{Cache: int64(s.Int("cache")), Logger: s.Logger()}
-		return store.Serve(s, int64(s.Int("reserve")), "reserve", func() (store.Store, error) { return Open(s.Path("dir"), options) }), nil
+		return store.Serve(s, int64(s.Int("reserve")), "reserve", func() (store.Store, error) { return Open(dir, options) }), nil
 	},
 }
 
