@@ -138,7 +138,8 @@ func (c *convertingReader) Read(p []byte) (int, error) {
 	return 0, c.err
 }
 
-// detectCharset consumes a byte-order mark, and also knows UTF-16 that lacks one by its zero bytes.
+// detectCharset consumes a byte-order mark, and also knows UTF-16 that lacks one by its zero bytes. Either wins
+// over the content type, as that does over an XML declaration.
 func (w *window) detectCharset() {
 	for _, known := range byteOrderMarks {
 		if w.has(0, known.mark) && !w.ended(len(known.mark)-1) {

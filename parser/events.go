@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path"
-	"strings"
 	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -47,7 +46,8 @@ func builtIn(s syntax, mediaType string, write func([]byte, *core.Event) []byte)
 // Events returns a reader of the events in r. The format is the first of extra that claims the input; else
 // CSV, if the file's extension or the content type says so and the content is not plainly XML or JSON; else
 // XML or JSON, by the content. The reader holds one event at a time, and waits for no more input than that
-// event needs. After an error it returns that error again.
+// event needs, unless the content type names a charset other than UTF-8, which it checks first. After an error
+// it returns that error again.
 func Events(r io.Reader, in core.Input, extra ...core.Format) core.EventReader {
 	return newEventReader(r, in, syntaxUnknown, extra)
 }
@@ -153,6 +153,9 @@ func (w *window) unknownFormat() error {
 			return w.syntaxf(0, "%s", other.advice)
 		}
 	}
+	if named(mediaTypeOf(w.in.ContentType), "application/x-www-form-urlencoded") && w.at(w.skip(0, className)) == '=' {
+		return w.syntaxf(0, `these are the fields of a form; send XML or JSON as the whole body, or upload files with enctype="multipart/form-data"`)
+	}
 	return w.expected(0, `events in XML ("<") or JSON ("{" or "["; CSV needs a name that ends in .csv or .tsv, `+
 		`the content type text/csv or the flag --input-format)`)
 }
@@ -205,8 +208,7 @@ func (w *window) plainlyMarkup() bool {
 
 // declaredSeparator returns the separator that the input's name or type implies, or 0 if it is no table.
 func declaredSeparator(in core.Input) byte {
-	mediaType, _, _ := strings.Cut(in.ContentType, ";")
-	mediaType, extension := trimSpace(mediaType), path.Ext(in.Name)
+	mediaType, extension := mediaTypeOf(in.ContentType), path.Ext(in.Name)
 	switch {
 	case named(extension, ".tsv"), named(extension, ".tab"), named(mediaType, "text/tab-separated-values"), named(mediaType, "text/tsv"):
 		return '\t'

@@ -14,7 +14,7 @@ const endOfFile = 0x1a
 // PlainText returns a file of lines as UTF-8, however it was saved. It reads as [PlainReader] does, ends every
 // line with LF, and drops the byte-order marks that joining files leaves behind and a final Ctrl-Z.
 func PlainText(name string, src []byte) (string, error) {
-	decoded, err := io.ReadAll(PlainReader(name, bytes.NewReader(src)))
+	decoded, err := io.ReadAll(PlainReader(bytes.NewReader(src), core.Input{Name: name}))
 	if err != nil {
 		return "", err
 	}
@@ -27,20 +27,21 @@ func PlainText(name string, src []byte) (string, error) {
 	return text, nil
 }
 
-// PlainReader returns a reader of r in UTF-8 and without a byte-order mark. It converts UTF-16 and UTF-32, and
-// refuses archives, workbooks and their like by name. What is damaged, or in another encoding, comes out as
-// bytes that are not UTF-8, for the caller to refuse or mend. It reads nothing until it is read.
-func PlainReader(name string, r io.Reader) io.Reader { return &plainReader{name: name, src: r} }
+// PlainReader returns a reader of r in UTF-8 and without a byte-order mark. It converts UTF-16, UTF-32 and the
+// charset of the content type, and refuses archives, workbooks and their like by name. What is damaged, or in
+// another encoding, comes out as bytes that are not UTF-8, for the caller to refuse or mend. It reads nothing
+// until it is read.
+func PlainReader(r io.Reader, in core.Input) io.Reader { return &plainReader{in: in, src: r} }
 
 type plainReader struct {
-	name  string
+	in    core.Input
 	src   io.Reader
 	begun bool
 }
 
 func (p *plainReader) Read(buf []byte) (int, error) {
 	if !p.begun {
-		work := openWorkspace(p.src, core.Input{Name: p.name})
+		work := openWorkspace(p.src, p.in)
 		if err := work.beginText(); err != nil {
 			p.src = failedReader{err}
 		} else {
@@ -77,6 +78,8 @@ func (w *window) beginText() error {
 			}
 		}
 	}
-	w.detectCharset()
-	return nil
+	if w.detectCharset(); w.marked {
+		return nil
+	}
+	return w.obeyContentType()
 }

@@ -42,7 +42,7 @@ func TestPlainTextIsTheSameHoweverItWasSaved(t *testing.T) {
 		if got, err := parser.PlainText("f", []byte(saved)); err != nil || got != strings.Join(f.lines, "\n") {
 			t.Fatalf("%q gave %q, %v", saved, got, err)
 		}
-		trickled, err := io.ReadAll(iotest.OneByteReader(parser.PlainReader("f", iotest.OneByteReader(strings.NewReader(saved)))))
+		trickled, err := io.ReadAll(iotest.OneByteReader(parser.PlainReader(iotest.OneByteReader(strings.NewReader(saved)), core.Input{Name: "f"})))
 		if err != nil || string(trickled) != typed {
 			t.Fatalf("%q, byte by byte, gave %q, %v", saved, trickled, err)
 		}

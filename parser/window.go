@@ -30,8 +30,8 @@ type window struct {
 	readErr error // what src last returned
 	starved bool  // a scanner asked for a byte and did not get it
 
-	charset *charset // nil until a byte-order mark or a declaration names one
-	marked  bool     // the bytes themselves showed the charset, so declarations do not count
+	charset *charset // nil until a byte-order mark, the content type or a declaration names one
+	marked  bool     // the bytes or the content type gave the charset, so declarations do not count
 
 	origin, latest place         // of buf[0], and of the last position asked for
 	start          core.Position // of the event being read

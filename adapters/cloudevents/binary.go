@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"mime"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -40,12 +41,14 @@ func (b *binaryReader) Next() (e *core.Event, err error) {
 }
 
 func (b *binaryReader) event() (*core.Event, error) {
-	context, err := headerContext(b.in)
+	converted := b.in
+	converted.ContentType = onceConverted(b.in.ContentType)
+	context, err := headerContext(converted)
 	if err != nil {
 		return nil, err
 	}
 	body, err := io.ReadAll(io.LimitReader(b.body, int64(b.in.Limits.Event)+1))
-	data := payload{body: body, contentType: b.in.ContentType}
+	data := payload{body: body, contentType: converted.ContentType}
 	switch {
 	case err != nil:
 		return nil, core.Errorf(core.CodeOf(err), "cannot read the CloudEvent's data: %w", err)
@@ -54,10 +57,10 @@ func (b *binaryReader) event() (*core.Event, error) {
 	case len(body) == 0:
 		data = payload{}
 	case hasSyntax(data.contentType, "json"):
-		if data.body, err = io.ReadAll(parser.PlainReader(b.in.Name, bytes.NewReader(body))); err != nil {
+		if data.body, err = io.ReadAll(parser.PlainReader(bytes.NewReader(body), b.in)); err != nil {
 			return nil, err
 		}
-		value, err := readValue(data.body, b.in)
+		value, err := readValue(data.body, converted)
 		if err != nil {
 			return nil, err
 		}
@@ -68,6 +71,18 @@ func (b *binaryReader) event() (*core.Event, error) {
 		data.givenAs = asBase64
 	}
 	return newEvent(context, data), nil
+}
+
+// onceConverted returns the type that data has in the event, where JSON is UTF-8 however it came.
+func onceConverted(contentType string) string {
+	if hasSyntax(contentType, "json") && strings.Contains(contentType, ";") {
+		name, parameters, err := mime.ParseMediaType(contentType)
+		if charset := parameters["charset"]; err == nil && charset != "" && !strings.EqualFold(charset, "utf-8") {
+			parameters["charset"] = "utf-8"
+			return mime.FormatMediaType(name, parameters)
+		}
+	}
+	return contentType
 }
 
 func headerContext(in core.Input) (context attributes, err error) {

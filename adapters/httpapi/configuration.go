@@ -25,7 +25,7 @@ func putConfiguration(w http.ResponseWriter, r *http.Request, session *core.Sess
 	if broker.Reconfigurer() == nil {
 		return errNoConfiguration
 	}
-	document, err := web.ReadBody(r, broker.Limits().Request, "request")
+	document, err := web.ReadText(r, broker.Limits().Request, "request")
 	if err != nil {
 		return err
 	}
@@ -33,6 +33,6 @@ func putConfiguration(w http.ResponseWriter, r *http.Request, session *core.Sess
 	if err := broker.Reconfigurer().Reconfigure(context.WithoutCancel(r.Context()), document); err != nil {
 		return err
 	}
-	web.Reply(w, web.JSON, fmt.Appendf(nil, `{"generation":%d}`, broker.Generation()))
+	web.Reply(w, web.JSON, fmt.Appendf(nil, `{"generation":%d}`+"\n", broker.Generation()))
 	return nil
 }

@@ -36,8 +36,11 @@ func (p *posting) release() {
 	postings.Put(p)
 }
 
-func (p *posting) read(r *http.Request, body io.Reader, formats ...core.Format) error {
-	in := core.Input{ContentType: r.Header.Get("Content-Type"), Headers: r.Header, Limits: p.limits, Warn: p.onGuess}
+func (p *posting) read(header http.Header, body io.Reader, formats ...core.Format) error {
+	in := core.Input{ContentType: header.Get("Content-Type"), Headers: header, Limits: p.limits, Warn: p.onGuess}
+	if isUpload(in, formats) {
+		return p.readUpload(body, in.ContentType, formats)
+	}
 	return p.AddAll(parser.Events(body, in, formats...), &p.limits)
 }
 
@@ -66,7 +69,7 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 		}
 		body = bytes.NewReader(whole)
 	}
-	if err := p.read(r, body, session.Broker().Formats()...); err != nil {
+	if err := p.read(r.Header, body, session.Broker().Formats()...); err != nil {
 		return err
 	}
 	if len(p.Events) == 0 && r.ContentLength == 0 {
@@ -74,7 +77,7 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 	}
 	result, err := p.publish(r, session)
 	if err == nil {
-		web.Reply(w, web.JSON, p.AppendResult(p.reply[:0], result))
+		web.Reply(w, web.JSON, append(p.AppendResult(p.reply[:0], result), '\n'))
 	}
 	return err
 }

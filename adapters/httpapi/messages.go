@@ -27,7 +27,7 @@ func message(content *core.Element) []byte {
 
 func handleMessage(w http.ResponseWriter, r *http.Request, session *core.Session) error {
 	limits := session.Broker().Limits()
-	text, err := web.ReadBody(r, limits.Request, "request")
+	text, err := web.ReadText(r, limits.Request, "request")
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func protocolMessage(w http.ResponseWriter, r *http.Request, session *core.Sessi
 func publishMessage(w http.ResponseWriter, r *http.Request, session *core.Session, text []byte, ifNoEvents error) error {
 	p := newPosting(session)
 	defer p.release()
-	if err := p.read(r, bytes.NewReader(text)); err != nil {
+	if err := p.read(nil, bytes.NewReader(text)); err != nil { // the text has left the request's charset
 		if ifNoEvents != nil && len(p.Events) == 0 && core.CodeOf(err) == core.CodeUnknownTag {
 			return ifNoEvents
 		}

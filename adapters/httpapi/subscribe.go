@@ -72,7 +72,7 @@ func relay(stream *web.Stream, from *core.Subscription, format web.NotificationW
 }
 
 func subscriptionText(r *http.Request, query url.Values, limits core.Limits) ([]byte, error) {
-	body, err := web.ReadBody(r, limits.Subscription, "subscription")
+	body, err := web.ReadText(r, limits.Subscription, "subscription")
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (r request) text() ([]byte, error) {
 	if r.argument[0] != '"' || json.Unmarshal(r.argument, &text) != nil {
 		return nil, core.Errorf(core.CodeBadValue, "%q takes a string", r.verb)
 	}
-	return []byte(text), nil
+	return web.MarkUTF8([]byte(text)), nil
 }
 
 func (s *socket) handle(ctx context.Context, message []byte, limits *core.Limits) {

@@ -43,7 +43,7 @@ func (a *app) excerptAt(at core.Position) (excerpt, bool) {
 
 func readExcerpt(source io.Reader, at core.Position) (e excerpt, ok bool) {
 	const before, after = 70, 40
-	r := bufio.NewReader(parser.PlainReader(at.File, source))
+	r := bufio.NewReader(parser.PlainReader(source, core.Input{Name: at.File}))
 	for range at.Line - 1 {
 		if !skipLine(r) {
 			return e, false

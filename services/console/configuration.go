@@ -81,7 +81,7 @@ func checkConfiguration(r *http.Request, session *core.Session) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := web.ReadBody(r, session.Broker().Limits().Request, "request")
+	text, err := web.ReadText(r, session.Broker().Limits().Request, "request")
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ func subscriptionTree(r *http.Request, session *core.Session) (any, error) {
 
 func checkSubscription(r *http.Request, session *core.Session) (any, error) {
 	limits := session.Broker().Limits()
-	text, err := web.ReadBody(r, limits.Subscription, "subscription")
+	text, err := web.ReadText(r, limits.Subscription, "subscription")
 	if err != nil {
 		return nil, err
 	}

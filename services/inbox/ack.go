@@ -25,11 +25,11 @@ func readVerdict(r *http.Request, session *core.Session) (v verdict, cursors []c
 	if _, err := web.Query(r); err != nil {
 		return v, nil, err
 	}
-	body, err := web.ReadBody(r, session.Broker().Limits().Subscription, "subscription")
+	body, err := web.ReadText(r, session.Broker().Limits().Subscription, "subscription")
 	if err != nil {
 		return v, nil, err
 	}
-	decoder := json.NewDecoder(parser.PlainReader("", bytes.NewReader(body)))
+	decoder := json.NewDecoder(parser.PlainReader(bytes.NewReader(body), core.Input{}))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&v)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

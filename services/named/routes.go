@@ -36,7 +36,7 @@ func (r *Registry) servePut(w http.ResponseWriter, request *http.Request, sessio
 	if query.Has("expires") && expires <= 0 {
 		return core.Errorf(core.CodeBadValue, "expires must be above zero; leave it out for a subscription that never expires")
 	}
-	document, err := web.ReadBody(request, r.broker.Limits().Subscription, "subscription")
+	document, err := web.ReadText(request, r.broker.Limits().Subscription, "subscription")
 	if err != nil {
 		return err
 	}

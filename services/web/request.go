@@ -1,10 +1,12 @@
 package web
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -24,6 +26,30 @@ func ReadBody(r *http.Request, limit int, name string) ([]byte, error) {
 		}
 	}
 	return nil, TooLarge(limit, name)
+}
+
+// ReadText is [ReadBody] for one document, such as a subscription. If the Content-Type names a charset, the
+// result is UTF-8, and is read as that whatever its XML declaration says.
+func ReadText(r *http.Request, limit int, name string) ([]byte, error) {
+	in := core.Input{ContentType: strings.ToLower(r.Header.Get("Content-Type"))}
+	if strings.HasPrefix(in.ContentType, "multipart/") {
+		return nil, core.Errorf(CodeUnsupported, "a form is not taken here; send the document as the whole body, as curl --data-binary @FILE does")
+	}
+	text, err := ReadBody(r, limit, name)
+	if err != nil || !strings.Contains(in.ContentType, "charset") {
+		return text, err
+	}
+	text, err = io.ReadAll(parser.PlainReader(bytes.NewReader(text), in))
+	return MarkUTF8(text), err
+}
+
+// MarkUTF8 puts a byte-order mark before the XML declaration of a text that is known to be UTF-8, since the
+// declaration may still name the encoding of the file that it came from.
+func MarkUTF8(text []byte) []byte {
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<?xml")) {
+		return append([]byte("\uFEFF"), text...)
+	}
+	return text
 }
 
 // TooLarge returns the refusal of a request of more than limit bytes, with a name as for [ReadBody].

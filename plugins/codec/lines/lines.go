@@ -84,7 +84,7 @@ func claims(in core.Input, head []byte) bool {
 		return strings.EqualFold(strings.TrimSpace(mediaType), MediaType)
 	}
 	return strings.EqualFold(path.Ext(in.Name), ".log") &&
-		(bracketedLog.MatchReader(bufio.NewReader(parser.PlainReader("", bytes.NewReader(head)))) ||
+		(bracketedLog.MatchReader(bufio.NewReader(parser.PlainReader(bytes.NewReader(head), core.Input{}))) ||
 			!parser.JSON.Claims(in, head) && !parser.XML.Claims(in, head))
 }
 

@@ -30,7 +30,7 @@ func newReader(r io.Reader, in core.Input, g grammar) *reader {
 	if in.Warn == nil {
 		in.Warn = func(core.Position, string) {}
 	}
-	log := &reader{grammar: g, in: in, lines: bufio.NewScanner(parser.PlainReader(in.Name, r)), at: core.Position{File: in.Name, Column: 1}}
+	log := &reader{grammar: g, in: in, lines: bufio.NewScanner(parser.PlainReader(r, in)), at: core.Position{File: in.Name, Column: 1}}
 	log.lines.Buffer(nil, in.Limits.Event)
 	log.lines.Split(log.split)
 	return log

@@ -18,7 +18,7 @@ var telltale = regexp.MustCompile(`(^|[\r\n])[\t\p{Zs}]*(ns_section|ns_param|set
 
 // Is reports whether a text is a knrouter.conf, and not XML.
 func Is(text []byte) bool {
-	script, err := io.ReadAll(parser.PlainReader("", bytes.NewReader(text)))
+	script, err := io.ReadAll(parser.PlainReader(bytes.NewReader(text), core.Input{}))
 	return err == nil && !bytes.HasPrefix(bytes.TrimSpace(script), []byte("<")) && telltale.Match(script)
 }
 
