@@ -85,7 +85,11 @@ func (a *app) checkConfiguration(name string, document []byte) (*core.Broker, er
 	if err != nil {
 		return nil, err
 	}
-	return preflight.Check(plan)
+	return preflight.Check(plan, func(warning error) {
+		for _, problem := range core.Problems(warning) {
+			a.warn(problem.Position, problem.Message)
+		}
+	})
 }
 
 func (a *app) verdict(path string, found finding, problems error) error {

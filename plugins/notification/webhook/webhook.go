@@ -82,7 +82,7 @@ func checkURL(b *core.Build) error {
 		return b.Errorf("url", `the url must not hold credentials, which logs would show: give a <header name="Authorization" content="…"/>`)
 	}
 	if checking := preflight.Broker(b); checking != nil {
-		return b.Element().Position.Locate(checkAllowed(checking, target))
+		return preflight.WarnIfStanding(b, b.Element().Position.Locate(checkAllowed(checking, target)))
 	}
 	if session := b.Subscription().Session(); session != nil && !b.Replaying() && !named.Restoring(session) {
 		return b.Element().Position.Locate(checkAllowed(session.Broker(), target))
