@@ -37,7 +37,7 @@ func (a *app) dial(ctx context.Context, url string) (*espalier.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialer.Logger, dialer.Resolve = a.logger(slog.LevelInfo), discovery.Resolve
+	dialer.Logger, dialer.Clock, dialer.Resolve = a.logger(slog.LevelInfo), a.clock, discovery.Resolve
 	client, err := dialer.Dial(ctx, serviceURL(url))
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		err = fmt.Errorf("%w; start a service with 'espalier serve', or name another with --url", err)

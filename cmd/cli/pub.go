@@ -19,6 +19,7 @@ type pubFlags struct {
 	url, config, contentType    string
 	topic, recipient, publisher string
 	pace, sorted                bool
+	retry, retryGiven           bool
 	speed                       float64
 	batch                       int
 	times                       timeFlags
@@ -31,7 +32,8 @@ func (a *app) pubCommand() *cobra.Command {
 		Short: "Publish events",
 		Long: `Pub publishes the events in files, or one event made of name=value pairs. A file may be
 XML, JSON, CSV, TSV or a log, of any length; - is the standard input. Files are read to their
-end first, so a fault in one publishes nothing. A pipe is published as it comes.`,
+end first, so a fault in one publishes nothing. A pipe is published as it comes, and while
+it is open, pub waits for a service that has gone away.`,
 		Example: `  espalier pub symbol=ACME price=101.5
   espalier pub --topic /logins examples/replay/logins.jsonl
   espalier pub --pace --speed 10 examples/replay/logins.jsonl
@@ -40,6 +42,7 @@ end first, so a fault in one publishes nothing. A pipe is published as it comes.
 		Args: needs(1, "files of events, or pairs such as price=101.5"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			given := cmd.Flags().Changed
+			flags.retryGiven = given("retry")
 			flags.pace = flags.pace || given("speed")
 			flags.sorted = flags.pace || given("slack") || given("late")
 			return a.pub(cmd.Context(), flags, args)
@@ -51,6 +54,7 @@ end first, so a fault in one publishes nothing. A pipe is published as it comes.
 	cmd.Flags().StringVar(&flags.publisher, "publisher", "", "give every event the publisher `NAME`")
 	cmd.Flags().BoolVar(&flags.pace, "pace", false, "merge the files by time, and keep the recorded intervals")
 	cmd.Flags().Var(&parsedFlag[float64]{&flags.speed, parseSpeed, "FACTOR", ""}, "speed", "pace this many times as fast as recorded")
+	cmd.Flags().BoolVar(&flags.retry, "retry", false, "wait for a service that is away, at the start and for files too; =false never does")
 	countFlag(cmd, &flags.batch, "batch", "send at most this many events at once")
 	configFlag(cmd, &flags.config, "read events with the limits and codecs of the configuration in `FILE`")
 	inputFormatFlag(cmd, &flags.contentType)
@@ -71,8 +75,12 @@ func (a *app) pub(ctx context.Context, flags pubFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	p := &publisher{app: a, flags: flags}
-	if p.client, err = a.dial(ctx, flags.url); err != nil {
+	p := &publisher{app: a, flags: flags, retrying: flags.retry}
+	err = p.persist(ctx, func() (err error) {
+		p.client, err = a.dial(ctx, flags.url)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	defer p.client.Close()

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier"
-	"github.com/espalier-pubsub/espalier/adapters/client"
 	"github.com/espalier-pubsub/espalier/cmd/cli/internal/timeline"
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -23,6 +22,7 @@ type publisher struct {
 	flags    pubFlags
 	client   *espalier.Client
 	progress *progress
+	retrying bool // a service that is away is waited for
 
 	events []*core.Event
 	places []core.Position
@@ -57,6 +57,9 @@ func (p *publisher) publishAll(ctx context.Context, inputs []input, options time
 	var lingerUntil time.Time
 	for {
 		items, end := feed.Next()
+		if !p.flags.retryGiven {
+			p.retrying = live && end == nil
+		}
 		for _, item := range items {
 			if err := p.take(ctx, item); err != nil {
 				return err
@@ -139,30 +142,32 @@ func (p *publisher) send(ctx context.Context) error {
 	if len(p.events) == 0 {
 		return nil
 	}
+	if err := p.persist(ctx, func() error { return p.attempt(ctx) }); err != nil {
+		return err
+	}
+	p.events, p.places, p.bytes = nil, nil, 0
+	return nil
+}
+
+// attempt leaves in the batch what the service did not accept, and gives a failure the place of the event that
+// caused it, if one did.
+func (p *publisher) attempt(ctx context.Context) error {
 	result, err := p.client.Publish(ctx, p.events...)
 	p.total.Accepted += result.Accepted
 	p.total.Duplicates += result.Duplicates
 	p.total.Dropped += result.Dropped
-	if result.Accepted > 0 {
-		p.reached = p.places[min(result.Accepted, len(p.places))-1]
-	}
-	if err != nil {
-		return p.blame(ctx, err, len(p.events)-result.Accepted)
-	}
-	p.events, p.places, p.bytes = nil, p.places[:0], 0
-	return nil
-}
-
-// blame gives the failure of a batch the place of the event that caused it, if one did.
-func (p *publisher) blame(ctx context.Context, err error, unpublished int) error {
 	if refused, ok := errors.AsType[*core.EventError](err); ok && refused.Index < len(p.places) {
-		return p.places[refused.Index].Locate(refused.Err)
+		err = p.places[refused.Index].Locate(refused.Err)
+	} else if len(p.places) == 1 && err != nil && ctx.Err() == nil && !isPassing(err) && !isUnconfirmed(err) {
+		err = p.places[0].Locate(err)
 	}
-	switch code := core.CodeOf(err); {
-	case ctx.Err() != nil || errors.Is(err, client.ErrUnanswered) || code == core.CodeCommitFailed:
-		p.unsure = unpublished
-	case len(p.places) == 1 && code != core.CodeUnavailable:
-		return p.places[0].Locate(err)
+	if taken := min(result.Accepted, len(p.events)); taken > 0 {
+		p.reached, p.events, p.places = p.places[taken-1], p.events[taken:], p.places[taken:]
+	}
+	if err == nil {
+		p.unsure = 0
+	} else if ctx.Err() != nil || isUnconfirmed(err) {
+		p.unsure = len(p.events)
 	}
 	return err
 }
