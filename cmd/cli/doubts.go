@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -15,13 +18,16 @@ type doubts struct {
 	derived []string // names that it gives to results of its own
 	pasted  []string // values with characters that were probably not meant
 	first   *core.Event
+
+	respelt map[string]string // other Unicode forms of its names and values, with the form that it has
+	mixedUp string            // one of those that an event has in another form
 }
 
 // pastedValue finds what copying from a document brings along: curly quotes round a value, and what cannot be seen.
 var pastedValue = regexp.MustCompile(`^[“„‘].*[”“’]$|[\x{a0}\x{202f}\p{Cf}]`)
 
 func newDoubts(subscription *core.Element, components []core.Component) *doubts {
-	d := new(doubts)
+	d := &doubts{respelt: map[string]string{}}
 	d.read(subscription, components)
 	d.unseen = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(d.unseen))), func(name string) bool {
 		return name == "" || name == "*" || core.MayNameEnvelope(name) || slices.Contains(d.derived, name)
@@ -53,6 +59,11 @@ func (d *doubts) readParameters(e *core.Element, params core.Params) {
 		} else if spec.FromText && !given {
 			value, given = e.Text, true
 		}
+		for _, form := range []norm.Form{norm.NFC, norm.NFD} {
+			if other := form.String(value); other != value {
+				d.respelt[other] = value
+			}
+		}
 		switch {
 		case !given:
 		case spec.Type == core.ParamPart:
@@ -78,6 +89,13 @@ func (d *doubts) about(e *core.Event) string {
 	if d.first == nil {
 		d.first = e
 	}
+	if len(d.respelt) > 0 && d.mixedUp == "" {
+		d.mixedUp = d.respelt[e.Topic]
+		e.Walk(func(name string, v core.Value) {
+			text, _ := v.Text()
+			d.mixedUp = cmp.Or(d.mixedUp, d.respelt[name], d.respelt[text])
+		})
+	}
 	if d.unseen = slices.DeleteFunc(d.unseen, e.Has); d.timed && e.Time.IsZero() {
 		d.timed = false
 		return "the subscription depends on time, and this event has none; name the attribute that holds it with --time-from"
@@ -97,6 +115,9 @@ func (d *doubts) whyNothing() (warnings []string) {
 	}
 	for _, value := range d.pasted {
 		warnings = append(warnings, "nothing was selected, and the value "+core.Quote(value)+" has curly quotes, a no-break space or an invisible character")
+	}
+	if d.mixedUp != "" {
+		warnings = append(warnings, "nothing was selected, and the events spell "+core.Quote(d.mixedUp)+" with other code points; composed and decomposed letters are not equal")
 	}
 	return warnings
 }
