@@ -14,7 +14,7 @@ const (
 )
 
 var limitParams = core.Params{
-	core.Size("event").Positive(), core.Size("request").Positive(), core.Size("subscription").Positive(),
+	core.Size("event").Positive(), core.Size("request").Positive(), core.Size("requests").Positive(), core.Size("subscription").Positive(),
 	core.Int("subscriptions").Positive(), core.Int("depth").Positive(), core.Int("attributes").Positive(),
 	core.Size("outbox").Positive(), core.Size("outboxes").Positive(), core.Size("memory").Positive(),
 	core.Int("hops").Positive(), core.Duration("evaluation").Positive(),
@@ -43,6 +43,7 @@ func (r *reading) limits(e *core.Element) {
 	r.plan.Limits = core.Limits{
 		Event:         upTo("event", greatestSize, core.FormatSize(greatestSize)),
 		Request:       value("request"),
+		Requests:      value("requests"),
 		Subscription:  upTo("subscription", greatestSize, core.FormatSize(greatestSize)),
 		Subscriptions: value("subscriptions"),
 		Depth:         upTo("depth", greatestDepth, core.IntValue(greatestDepth).String()),

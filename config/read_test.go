@@ -72,10 +72,10 @@ func TestAMemberOfAPackGetsParametersByBeingSelectedAsWell(t *testing.T) {
 }
 
 func TestEveryLimitCanBeSet(t *testing.T) {
-	plan := parse(t, string(ct.Document(`<limits event="1KiB" request="2KiB" subscription="3KiB" subscriptions="11" depth="4" attributes="5"/>
+	plan := parse(t, string(ct.Document(`<limits event="1KiB" request="2KiB" requests="12KiB" subscription="3KiB" subscriptions="11" depth="4" attributes="5"/>
 	  <limits outbox="6KiB" outboxes="7KiB" memory="8KiB" hops="9"><evaluation>10s</evaluation></limits>`)))
 	ct.Equal(t, plan.Limits, core.Limits{
-		Event: 1 << 10, Request: 2 << 10, Subscription: 3 << 10, Subscriptions: 11, Depth: 4, Attributes: 5,
+		Event: 1 << 10, Request: 2 << 10, Requests: 12 << 10, Subscription: 3 << 10, Subscriptions: 11, Depth: 4, Attributes: 5,
 		Outbox: 6 << 10, Outboxes: 7 << 10, Memory: 8 << 10, Hops: 9, Evaluation: 10 * time.Second,
 	})
 	for field, set := range reflect.ValueOf(plan.Limits).Fields() {

@@ -12,8 +12,9 @@ import (
 type Limits struct {
 	Event         int           // event: bytes in one event
 	Request       int           // request: bytes in one request
+	Requests      int           // requests: bytes of memory that other large requests may hold before one waits
 	Subscription  int           // subscription: bytes in one subscription or protocol message
-	Subscriptions int           // subscriptions: how many may be in force before a live one is refused
+	Subscriptions int           // subscriptions: how many may be in force before a new one is refused
 	Depth         int           // depth: levels of nesting in any document
 	Attributes    int           // attributes: values in one event
 	Outbox        int           // outbox: bytes waiting for one subscriber
@@ -30,6 +31,7 @@ func DefaultLimits() Limits { return Limits{}.OrDefaults() }
 func (l Limits) OrDefaults() Limits {
 	orDefault(&l.Event, 2<<20)
 	orDefault(&l.Request, 64<<20)
+	orDefault(&l.Requests, 128<<20)
 	orDefault(&l.Subscription, 1<<20)
 	orDefault(&l.Subscriptions, 2_000_000)
 	orDefault(&l.Depth, 64)

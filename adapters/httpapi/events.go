@@ -25,8 +25,11 @@ var postings = sync.Pool{New: func() any {
 	return p
 }}
 
-func newPosting(session *core.Session) *posting {
+func newPosting(r *http.Request, session *core.Session) *posting {
 	p := postings.Get().(*posting)
+	if body, ok := r.Body.(*pacedBody); ok {
+		p.Budget = &body.claim
+	}
 	p.limits = session.Broker().Limits()
 	return p
 }
@@ -58,7 +61,7 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 			return err
 		}
 	}
-	p := newPosting(session)
+	p := newPosting(r, session)
 	defer p.release()
 	body := io.Reader(r.Body)
 	// A body of unknown length is measured before it is decoded, so that refusing it costs only its bytes.

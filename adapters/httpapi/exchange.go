@@ -2,11 +2,9 @@ package httpapi
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -33,7 +31,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, timeout time.Duration) 
 	x := &exchange{ResponseWriter: w, request: r, timeout: timeout}
 	if r.ContentLength != 0 {
 		x.body = pacedBody{ReadCloser: r.Body, exchange: x}
-		r.Body = &x.body
+		x.body.claim.Client, r.Body = &x.body, &x.body
 	}
 	return x
 }
@@ -41,6 +39,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, timeout time.Duration) 
 // finish gives the server back the body that it knows, by which it decides whether to keep the connection.
 func (x *exchange) finish() {
 	if x.body.ReadCloser != nil {
+		x.body.claim.Release()
 		x.request.Body = x.body.ReadCloser
 	}
 	x.extend()
@@ -63,6 +62,7 @@ func (x *exchange) WriteHeader(status int) {
 			x.challenge()
 		}
 		if status >= http.StatusBadRequest {
+			x.body.claim.Release()
 			x.hearOut()
 		}
 		x.begun = x.begun || status >= http.StatusOK
@@ -97,12 +97,20 @@ func (x *exchange) Write(p []byte) (int, error) {
 	}
 	x.begun = true
 	x.extend()
-	return x.ResponseWriter.Write(p)
+	return x.body.claim.Transfer(x.ResponseWriter.Write, p)
 }
 
 func (x *exchange) extend() {
 	if !x.untimed {
 		_ = x.control().SetWriteDeadline(time.Now().Add(x.timeout)) // fails only on a closed connection
+	}
+}
+
+// untime is for a reply that may last for ever. Its request is then no longer in progress.
+func (x *exchange) untime() {
+	if !x.untimed {
+		x.untimed = true
+		x.body.claim.Release()
 	}
 }
 
@@ -115,45 +123,21 @@ func (x *exchange) Flush() { _ = x.FlushError() }
 func (x *exchange) FlushError() error {
 	x.begun = true
 	x.extend()
-	return x.control().Flush()
+	_, err := x.body.claim.Transfer(func([]byte) (int, error) { return 0, x.control().Flush() }, nil)
+	return err
 }
 
 func (x *exchange) SetWriteDeadline(t time.Time) error {
-	x.untimed = true
+	x.untime()
 	return x.control().SetWriteDeadline(t)
 }
 
 func (x *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	x.begun, x.untimed = true, true
+	x.begun = true
+	x.untime()
 	conn, buffered, err := x.control().Hijack()
 	x.hijacked = x.hijacked || err == nil
 	return conn, buffered, err
 }
 
 func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
-
-// pacedBody gives a client the timeout afresh for each stride, so that a large body may take long and a
-// trickle may not.
-type pacedBody struct {
-	io.ReadCloser
-	exchange *exchange
-	progress int
-
-	begun, ended bool
-}
-
-func (b *pacedBody) Read(p []byte) (int, error) {
-	if b.progress >= web.Stride {
-		b.progress = 0
-		_ = b.exchange.control().SetReadDeadline(time.Now().Add(b.exchange.timeout))
-	}
-	n, err := b.ReadCloser.Read(p)
-	b.begun, b.ended = true, err != nil
-	if b.progress += n; err != nil {
-		b.progress = 0 // a deadline set after the body's end would cancel the request
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = web.TooSlow(b.exchange.timeout)
-	}
-	return n, err
-}

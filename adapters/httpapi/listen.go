@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
@@ -45,6 +46,7 @@ type Listener struct {
 	timeout, drain time.Duration
 	certificates   *certificates // nil without TLS
 	crowd          *crowd
+	pool           *budget.Pool // all listeners use the first one's
 
 	socket   net.Listener
 	loopback bool
@@ -68,6 +70,7 @@ func newListener(s *core.Setup) (any, error) {
 		return nil, err
 	}
 	l.crowd = newCrowd(s.Int("connections"), l.log)
+	l.pool = budget.NewPool(s)
 	keepAlive := s.Duration("keepAlive")
 	s.OnStart(func(ctx context.Context) error { return l.bind(ctx, keepAlive) })
 	s.Go(l.accept)
@@ -102,7 +105,8 @@ func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 	if l.certificates != nil {
 		socket = l.certificates.secure(socket)
 	}
-	base, abort := context.WithCancel(web.WithKeepAlive(context.Background(), keepAlive))
+	terms := budget.WithTerms(context.Background(), budget.Terms{Pool: l.sharedPool, Timeout: l.timeout})
+	base, abort := context.WithCancel(web.WithKeepAlive(terms, keepAlive))
 	l.socket, l.abort, l.loopback = socket, abort, socket.Addr().(*net.TCPAddr).IP.IsLoopback()
 	l.server = &http.Server{
 		Handler:     http.HandlerFunc(l.serve),
@@ -114,6 +118,13 @@ func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 		ErrorLog:    slog.NewLogLogger(l.log.Handler(), slog.LevelWarn),
 	}
 	return nil
+}
+
+func (l *Listener) sharedPool() *budget.Pool {
+	if first, found := core.Find[*Listener](l.broker); found {
+		return first.pool
+	}
+	return l.pool
 }
 
 func (l *Listener) track(conn net.Conn, state http.ConnState) {

@@ -74,7 +74,7 @@ func protocolMessage(w http.ResponseWriter, r *http.Request, session *core.Sessi
 
 // publishMessage returns ifNoEvents, if that is given, when the message turns out to be of another kind.
 func publishMessage(w http.ResponseWriter, r *http.Request, session *core.Session, text []byte, ifNoEvents error) error {
-	p := newPosting(session)
+	p := newPosting(r, session)
 	defer p.release()
 	if err := p.read(nil, bytes.NewReader(text)); err != nil { // the text has left the request's charset
 		if ifNoEvents != nil && len(p.Events) == 0 && core.CodeOf(err) == core.CodeUnknownTag {

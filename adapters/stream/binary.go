@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
 	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/web"
@@ -23,6 +24,7 @@ type binaryConn struct {
 	session  *core.Session
 	conn     net.Conn
 	interval time.Duration // between pings
+	account  *budget.Account
 
 	requests *wire.Queue
 	replies  *wire.Queue
@@ -56,6 +58,7 @@ func serveBinary(w http.ResponseWriter, r *http.Request, session *core.Session) 
 
 func (c *binaryConn) run(r *http.Request, input io.Reader) {
 	defer c.errands.finish()
+	defer func() { c.account.Close() }() // once nothing can charge it
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
 	ctx, hangUp := context.WithCancel(r.Context())
@@ -64,14 +67,16 @@ func (c *binaryConn) run(r *http.Request, input io.Reader) {
 	working, stopWork := context.WithCancelCause(ctx)
 	defer stopWork(nil)
 
+	pace := newPaced(working, func() bool { return c.replies.Size() >= wire.Window }, func(reason error) {
+		stopWork(reason)
+		_ = c.conn.SetWriteDeadline(time.Now().Add(linger))
+	})
+	pace.Reader, c.account = &wire.Watched{Reader: input, Conn: c.conn, Interval: c.interval}, pace.account
+
 	goroutines.Go(func() {
 		defer hangUp()
-		pace := newPaced(r, func(reason error) {
-			stopWork(reason)
-			_ = c.conn.SetWriteDeadline(time.Now().Add(linger))
-		})
-		pace.Reader = &wire.Watched{Reader: input, Conn: c.conn, Interval: c.interval}
 		err := c.read(working, pace)
+		pace.claim.Release()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			err = core.Errorf(web.CodeTimeout, "nothing came for %d intervals of %s (<listen keepAlive>)", wire.MissedPings, c.interval)
 		}
@@ -93,7 +98,15 @@ func (c *binaryConn) run(r *http.Request, input io.Reader) {
 // read returns a [*core.Error] if the client breaks the protocol.
 func (c *binaryConn) read(working context.Context, input *paced) error {
 	const roomForNumbers = 32
-	for frames := wire.NewReader(input); ; {
+	frames := wire.NewReader(input)
+	frames.Grow = func(bytes int) error {
+		refusal := input.claim.Grow(bytes)
+		if refusal != nil {
+			input.claim.Release()
+		}
+		return refusal
+	}
+	for {
 		limit := c.session.Broker().Limits().Request
 		if run := frames.Run(wire.Publish, limit); len(run) > 0 {
 			if c.hasRoom(working) {
@@ -102,13 +115,19 @@ func (c *binaryConn) read(working context.Context, input *paced) error {
 			continue
 		}
 		kind, payload, err := frames.Next(max(limit, roomForNumbers))
-		if input.rest(); errors.Is(err, wire.ErrOversize) {
-			err = c.refuseOversize(working, kind, payload, limit)
-		} else if err == nil {
+		switch input.rest(); {
+		case err == nil:
 			err = c.accept(working, kind, payload)
+		case errors.Is(err, wire.ErrOversize):
+			err = c.refuseSkipped(working, kind, payload, web.TooLarge(limit, "request"))
+		case budget.IsRefusal(err):
+			err = c.refuseSkipped(working, kind, payload, err)
 		}
 		if err != nil {
 			return err
+		}
+		if taken := input.claim.HandOver(); taken > 0 {
+			c.enqueue(working, handled, nil, uint64(taken))
 		}
 	}
 }
@@ -165,14 +184,14 @@ func (c *binaryConn) cancel(working context.Context, channel uint64) {
 	c.enqueue(working, wire.Cancel, nil, channel) // in case the message has yet to start
 }
 
-func (c *binaryConn) refuseOversize(working context.Context, kind wire.Kind, beginning []byte, limit int) error {
+func (c *binaryConn) refuseSkipped(working context.Context, kind wire.Kind, beginning []byte, reason error) error {
 	p := wire.Payload{Rest: beginning}
 	switch kind {
 	case wire.Publish:
-		c.enqueue(working, oversizePublish, nil, uint64(limit))
+		c.enqueue(working, skippedPublish, wire.AppendError(nil, reason))
 	case wire.Subscribe, wire.Message, wire.Read, wire.Errand:
 		if channel := p.Uint(); p.Err == nil {
-			c.enqueue(working, oversizeRequest, nil, channel, uint64(limit))
+			c.enqueue(working, skippedRequest, wire.AppendError(nil, reason), channel)
 		}
 	default:
 		return unexpected(kind)

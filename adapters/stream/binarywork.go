@@ -7,23 +7,26 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
 	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
-// These stand in the queue of requests for frames that were too long to keep, so that answers stay in order.
+// These stand in the queue of requests, so that they are dealt with in order.
 const (
-	oversizePublish wire.Kind = 255 - iota // limit
-	oversizeRequest                        // channel, limit
+	skippedPublish wire.Kind = 255 - iota // error: why the frame was too long to keep
+	skippedRequest                        // channel, error
+	handled                               // bytes of the budget that the frame before it held
 )
 
 // worker handles the requests of a binary connection, in order.
 type worker struct {
 	*binaryConn
 	batch   web.Batch
-	several bool // requests have gathered, and readers are woken once for all
+	claim   budget.Claim // for the batch
+	several bool         // requests have gathered, and readers are woken once for all
 
 	commits   chan submission // made when a publish first has a commit to wait for
 	unsettled atomic.Int64    // submissions in commits, or being waited for
@@ -40,6 +43,7 @@ type submission struct {
 // work returns why it stopped, once all that it began is answered.
 func (c *binaryConn) work(ctx context.Context) error {
 	w := worker{binaryConn: c}
+	w.claim.Client = c
 	defer w.finish()
 	// A batch is answered in one write, and goes to each subscriber in one, unless one of its publishes is held up.
 	const longestDelay = 5 * time.Millisecond
@@ -84,6 +88,12 @@ func (c *binaryConn) work(ctx context.Context) error {
 	}
 }
 
+// Account implements [budget.Client].
+func (c *binaryConn) Account() *budget.Account { return c.account }
+
+// Excuse implements [budget.Client]: the worker keeps no clock on the client.
+func (*binaryConn) Excuse() {}
+
 func (w *worker) finish() {
 	if w.commits != nil {
 		close(w.commits)
@@ -96,10 +106,12 @@ func (w *worker) handle(ctx context.Context, kind wire.Kind, p wire.Payload, lim
 	switch kind {
 	case wire.Publish:
 		w.answer(ctx, w.submit(ctx, p, limits))
-	case oversizePublish:
-		w.answer(ctx, submission{refusal: web.TooLarge(p.Count(), "request")})
-	case oversizeRequest:
-		w.refuse(p.Uint(), web.TooLarge(p.Count(), "request"))
+	case skippedPublish:
+		w.answer(ctx, submission{refusal: p.Failure()})
+	case skippedRequest:
+		w.refuse(p.Uint(), p.Failure())
+	case handled:
+		w.account.Release(p.Count())
 	case wire.Subscribe:
 		channel, _ := p.Uint(), p.Int()
 		w.subscribe(ctx, channel, bytes.Clone(p.Rest), limits)
@@ -145,6 +157,8 @@ func subscribe(ctx context.Context, session *core.Session, text []byte, limits *
 }
 
 func (w *worker) submit(ctx context.Context, p wire.Payload, limits *core.Limits) submission {
+	w.batch.Budget = &w.claim
+	defer w.claim.Release()
 	defer w.batch.Reset()
 	for len(p.Rest) > 0 {
 		e, err := core.DecodeEvent(p.EventBytes(), limits)

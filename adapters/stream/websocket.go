@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"math"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/services/web"
@@ -36,7 +38,6 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, session *core.Sessio
 	}
 	conn.SetReadLimit(-1) // readMessage has one that does not cost the client its connection
 	s := &socket{session: session, conn: conn, calls: protocolCalls(session)}
-	s.pace = newPaced(r, s.giveUp)
 	ready := make(chan struct{}, 1)
 	s.feeds.wake = func() {
 		select {
@@ -50,9 +51,11 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, session *core.Sessio
 	ctx, hangUp := context.WithCancel(r.Context())
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = conn.CloseNow() })
+	s.pace = newPaced(ctx, nil, s.giveUp)
 	goroutines.Go(func() {
 		defer s.stopTakingRequests()
 		defer hangUp()
+		defer s.pace.account.Close()
 		s.read(ctx)
 	})
 	goroutines.Go(func() { s.ping(ctx, web.KeepAlive(r)) })
@@ -78,34 +81,50 @@ func (h handshake) Unwrap() http.ResponseWriter { return h.ResponseWriter }
 func (s *socket) read(ctx context.Context) {
 	for {
 		limits := s.session.Broker().Limits()
-		message, fits, err := s.readMessage(ctx, limits.Request)
+		message, refusal, err := s.readMessage(ctx, limits.Request)
 		if err != nil {
 			return
 		}
 		s.handling.Lock()
 		switch {
 		case s.refusing:
-		case fits:
+		case refusal == nil:
 			s.handle(ctx, message, &limits)
 		default:
-			s.refuse(nil, web.TooLarge(limits.Request, "request"))
+			s.refuse(nil, refusal)
 		}
 		s.handling.Unlock()
+		s.pace.claim.Release()
 	}
 }
 
-func (s *socket) readMessage(ctx context.Context, limit int) (message []byte, fits bool, err error) {
+// readMessage skips a message that it refuses, and returns an error if the connection has failed.
+func (s *socket) readMessage(ctx context.Context, limit int) (message []byte, refusal, err error) {
 	_, r, err := s.conn.Reader(ctx)
 	if err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
 	s.pace.Reader, s.pace.begun = r, true
 	defer s.pace.rest()
-	if message, err = io.ReadAll(io.LimitReader(s.pace, int64(limit)+1)); err != nil || len(message) <= limit {
-		return message, true, err
+	switch message, err = io.ReadAll(io.LimitReader(charged{s.pace}, int64(limit)+1)); {
+	case budget.IsRefusal(err):
+		refusal = err
+	case err != nil || len(message) <= limit:
+		return message, nil, err
+	default:
+		refusal = web.TooLarge(limit, "request")
 	}
+	s.pace.claim.Release()
 	_, err = io.Copy(io.Discard, s.pace)
-	return nil, false, err
+	return nil, refusal, err
+}
+
+// charged reads a message that is being kept.
+type charged struct{ *paced }
+
+func (c charged) Read(p []byte) (int, error) {
+	n, err := c.paced.Read(p)
+	return n, cmp.Or(c.claim.Grow(n), err)
 }
 
 func (s *socket) giveUp(reason error) {

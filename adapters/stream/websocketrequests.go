@@ -17,6 +17,9 @@ import (
 
 var verbs = []string{"publish", "subscribe", "unsubscribe", "message", "read", "ack"}
 
+// longestRef bounds what is kept of a request for as long as its reply waits.
+const longestRef = 64 << 10
+
 // request is a WebSocket message from a client: a JSON object with one verb.
 type request struct {
 	ref      json.RawMessage // any value, which the reply repeats
@@ -71,6 +74,12 @@ func (r request) text() ([]byte, error) {
 
 func (s *socket) handle(ctx context.Context, message []byte, limits *core.Limits) {
 	r, err := parseRequest(message)
+	if len(r.ref) > longestRef {
+		r.ref, err = nil, core.Errorf(core.CodeTooLarge, `"ref" is over the limit of %s`, core.FormatSize(longestRef))
+	}
+	if err != nil || r.verb != "publish" {
+		s.pace.claim.Release() // a reply may wait for ever
+	}
 	if err == nil {
 		err = s.obey(ctx, r, limits)
 	}
@@ -109,13 +118,15 @@ func (s *socket) obey(ctx context.Context, r request, limits *core.Limits) error
 }
 
 func (s *socket) publish(ctx context.Context, ref, events []byte, limits *core.Limits) error {
-	var batch web.Batch
+	defer s.pace.claim.Release()
+	batch := web.Batch{Budget: &s.pace.claim}
 	in := core.Input{Limits: *limits, Warn: batch.Warn}
 	if err := batch.AddAll(parser.Events(bytes.NewReader(events), in, s.session.Broker().Formats()...), limits); err != nil {
 		return err
 	}
 	result, err := s.session.Publish(ctx, batch.Events...)
 	if err == nil {
+		s.pace.claim.Release()
 		s.reply(ref, batch.AppendResult(nil, result))
 	}
 	return batch.Locate(err)

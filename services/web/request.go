@@ -67,7 +67,10 @@ func TooSlow(timeout time.Duration) error {
 
 // Batch is the events of one request, which are published together or not at all.
 type Batch struct {
-	Events    []*core.Event
+	Events []*core.Event
+	// Budget, if set, is charged for the memory of the events, and may wait or refuse.
+	Budget interface{ Grow(bytes int) error }
+
 	positions []core.Position
 	memory    int
 	warnings  []string
@@ -82,9 +85,15 @@ const mostExpansion = 8
 func (b *Batch) Add(e *core.Event, at core.Position, limits *core.Limits) error {
 	// The first is not measured, which spares the usual request of one event the work.
 	if len(b.Events) > 0 {
-		if b.memory += e.Size(); b.memory/mostExpansion > limits.Request {
+		size := e.Size()
+		if b.memory += size; b.memory/mostExpansion > limits.Request {
 			return at.Errorf(core.CodeTooLarge, "the request's events take over %d times the limit of %s (<limits request>) in memory; send fewer at once",
 				mostExpansion, core.FormatSize(limits.Request))
+		}
+		if b.Budget != nil {
+			if err := b.Budget.Grow(size); err != nil {
+				return err
+			}
 		}
 	}
 	b.Events, b.positions = append(b.Events, e), append(b.positions, at)
@@ -106,7 +115,7 @@ func (b *Batch) AddAll(events core.EventReader, limits *core.Limits) error {
 	}
 }
 
-// Reset empties the batch, and keeps its room if that is small.
+// Reset empties the batch and forgets its budget. It keeps its room if that is small.
 func (b *Batch) Reset() {
 	const largestKept = 1024
 	clear(b.Events)

@@ -52,6 +52,13 @@ func (q *Queue) Total() uint64 {
 	return q.total
 }
 
+// Size returns how many bytes wait to be taken.
+func (q *Queue) Size() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.bytes
+}
+
 // Send adds a frame as [Append] makes it, and wakes the taker.
 func (q *Queue) Send(kind Kind, rest []byte, numbers ...uint64) {
 	q.add(len(rest), func(dst []byte) []byte { return Append(dst, kind, rest, numbers...) })

@@ -13,6 +13,10 @@ var ErrOversize = errors.New("the frame is over the limit")
 
 // Reader reads frames. Its memory follows the bytes that have come, not the lengths that headers claim.
 type Reader struct {
+	// Grow, if set, is told of a long frame as it comes. If it refuses, the frame is skipped as for [ErrOversize],
+	// and comes with that refusal.
+	Grow func(bytes int) error
+
 	src        io.Reader
 	buf        []byte
 	start, end int // of what is read and not yet returned
@@ -35,10 +39,19 @@ func (r *Reader) Next(limit int) (Kind, []byte, error) {
 	}
 	kind, length := Kind(r.buf[r.start]), int64(binary.LittleEndian.Uint32(r.buf[r.start+1:]))
 	if length > int64(min(limit, MaxPayload)) {
-		beginning, err := r.skip(length)
+		beginning, err := r.skip(length, ErrOversize)
 		return kind, beginning, err
 	}
 	size := HeaderSize + int(length)
+	for come := largestRead; come < size && r.Grow != nil; come += largestRead {
+		if err := r.need(come); err != nil {
+			return 0, nil, err
+		}
+		if refusal := r.Grow(largestRead); refusal != nil {
+			beginning, err := r.skip(length, refusal)
+			return kind, beginning, err
+		}
+	}
 	if err := r.need(size); err != nil {
 		return 0, nil, err
 	}
@@ -60,7 +73,7 @@ func (r *Reader) Run(kind Kind, limit int) []byte {
 	return r.buf[first:r.start]
 }
 
-func (r *Reader) skip(length int64) (beginning []byte, err error) {
+func (r *Reader) skip(length int64, why error) (beginning []byte, err error) {
 	kept := int(min(length, oversizeStart))
 	if err := r.need(HeaderSize + kept); err != nil {
 		return nil, err
@@ -68,13 +81,15 @@ func (r *Reader) skip(length int64) (beginning []byte, err error) {
 	r.start += HeaderSize
 	beginning = append(beginning, r.buf[r.start:r.start+kept]...)
 	buffered := min(length, int64(r.end-r.start))
-	r.start += int(buffered)
+	if r.start += int(buffered); r.start == r.end && len(r.buf) > largestRead {
+		r.buf, r.start, r.end = nil, 0, 0 // the rest may be long in coming
+	}
 	if _, err := io.CopyN(io.Discard, r.src, length-buffered); errors.Is(err, io.EOF) {
 		return nil, io.ErrUnexpectedEOF
 	} else if err != nil {
 		return nil, err
 	}
-	return beginning, ErrOversize
+	return beginning, why
 }
 
 func (r *Reader) need(size int) error {
