@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
 )
@@ -30,7 +31,7 @@ func BenchmarkOneToThree(b *testing.B) {
 		b.Run(fmt.Sprintf("batch=%d", batch), func(b *testing.B) {
 			dir := b.TempDir()
 			s, err := pebblestore.Open(dir, pebblestore.Options{})
-			must(b, err)
+			ct.Must(b, err)
 			r := start(b, s)
 			var consumers sync.WaitGroup
 			problems := make([]error, 3)
@@ -44,7 +45,7 @@ func BenchmarkOneToThree(b *testing.B) {
 			for n := 0; n < b.N; n += batch {
 				slot := &window[n/batch%len(window)]
 				_, err := slot.Wait(ctx)
-				must(b, err)
+				ct.Must(b, err)
 				events := numbered("abc", n+1, min(n+batch, b.N))
 				for i, e := range events {
 					e.Body = noise[(n+i)%inFlight*bodySize:][:bodySize]
@@ -53,7 +54,7 @@ func BenchmarkOneToThree(b *testing.B) {
 			}
 			consumers.Wait()
 			b.StopTimer()
-			must(b, errors.Join(problems...))
+			ct.Must(b, errors.Join(problems...))
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
 			b.ReportMetric(appendToFile(b, dir, noise).Seconds()/b.Elapsed().Seconds(), "x-file")
 		})
@@ -97,12 +98,12 @@ func consume(box *mailbox.Box, total int) (err error) {
 
 func appendToFile(b *testing.B, dir string, bodies []byte) time.Duration {
 	file, err := os.Create(filepath.Join(dir, "plain"))
-	must(b, err)
+	ct.Must(b, err)
 	defer file.Close()
 	began := time.Now()
 	for n := 0; n < b.N; n += inFlight {
 		_, err := file.Write(bodies[:min(b.N-n, inFlight)*bodySize])
-		must(b, errors.Join(err, file.Sync()))
+		ct.Must(b, errors.Join(err, file.Sync()))
 	}
 	return time.Since(began)
 }

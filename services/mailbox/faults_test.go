@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
@@ -22,15 +23,15 @@ func TestARestoredStoreSaysThatItMayLackSomething(t *testing.T) {
 	box := r.open("a", mailbox.Options{})
 	r.publish("a", 1, 2)
 	var backup bytes.Buffer
-	must(t, store.Backup(&backup, s))
+	ct.Must(t, store.Backup(&backup, s))
 	r.publish("a", 3, 3)
-	must(t, store.Restore(restored, &backup))
+	ct.Must(t, store.Restore(restored, &backup))
 	start(t, restored).stop()
 
 	r = start(t, restored)
 	r.publish("a", 4, 4)
-	equal(t, show(r.peek(r.Box("a"))), "1 2 gap(-1) 4")
-	refused(t, r.Box("a").Ack(ctx, box.Stats().Newest), core.CodeBadValue, "restored")
+	ct.Equal(t, show(r.peek(r.Box("a"))), "1 2 gap(-1) 4")
+	ct.Refused(t, r.Box("a").Ack(ctx, box.Stats().Newest), core.CodeBadValue, "restored")
 }
 
 func TestRepairCopesWithTheLossOfAnyRecords(t *testing.T) {
@@ -39,11 +40,11 @@ func TestRepairCopesWithTheLossOfAnyRecords(t *testing.T) {
 	a, _ := r.open("a", mailbox.Options{}), r.open("b", mailbox.Options{})
 	r.publish("ab", 1, 5)
 	r.publish("ab", 6, 9)
-	must(t, a.Ack(ctx, r.peek(a)[2].Cursor))
+	ct.Must(t, a.Ack(ctx, r.peek(a)[2].Cursor))
 	r.stop()
 	for seed := range uint64(60) {
 		random, salvaged := rand.New(rand.NewPCG(seed, 0)), newLasting()
-		must(t, s.Scan(nil, func(key, value []byte) error {
+		ct.Must(t, s.Scan(nil, func(key, value []byte) error {
 			return salvaged.Commit([]core.Write{{Key: key, Value: value, Delete: random.IntN(4) == 0}})
 		}))
 		r := start(t, salvaged)
@@ -51,15 +52,15 @@ func TestRepairCopesWithTheLossOfAnyRecords(t *testing.T) {
 			box := r.Box(stats.Name)
 			r.publish(stats.Name, 10, 10)
 			items, before := r.peek(box), 0
-			equal(t, show(items[len(items)-2:]), "gap(-1) 10")
+			ct.Equal(t, show(items[len(items)-2:]), "gap(-1) 10")
 			for _, item := range items {
 				if item.Gap == 0 {
-					equal(t, idOf(item) > before, true)
+					ct.Equal(t, idOf(item) > before, true)
 					before = idOf(item)
 				}
 			}
-			equal(t, box.Stats().Count, int64(len(items)))
-			must(t, r.remove(box))
+			ct.Equal(t, box.Stats().Count, int64(len(items)))
+			ct.Must(t, r.remove(box))
 		}
 		r.stop()
 		r = start(t, salvaged)

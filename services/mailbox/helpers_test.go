@@ -16,6 +16,7 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/topic"
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/core/coretest"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
@@ -33,27 +34,6 @@ var (
 	ctx   = context.Background()
 	quiet = slog.New(slog.DiscardHandler)
 )
-
-func must(t tester, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
-func equal[T comparable](t tester, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("got %+v, want %+v", got, want)
-	}
-}
-
-func refused(t tester, err error, code core.Code, words string) {
-	t.Helper()
-	if core.CodeOf(err) != code || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got %v (%s), want %q (%s)", err, core.CodeOf(err), words, code)
-	}
-}
 
 func eventually(t tester, what string, holds func() bool) {
 	t.Helper()
@@ -91,7 +71,7 @@ func (l *lasting) failing(f func()) {
 }
 
 func keysIn(t tester, s store.Store, prefix string) (n int) {
-	must(t, s.Scan([]byte(prefix), func(_, _ []byte) error { n++; return nil }))
+	ct.Must(t, s.Scan([]byte(prefix), func(_, _ []byte) error { n++; return nil }))
 	return n
 }
 
@@ -145,7 +125,7 @@ func startAt(t tester, now time.Time, s store.Store, params ...string) *rig {
 	r := &rig{t: t, clock: coretest.NewClock(now)}
 	var err error
 	r.Broker, err = core.Start(ctx, planOn(s, params...), core.Options{Clock: r.clock, Logger: quiet})
-	must(t, err)
+	ct.Must(t, err)
 	t.Cleanup(r.stop)
 	r.Registry, _ = core.Find[*mailbox.Registry](r.Broker)
 	r.session = r.Session(core.Client{Principal: core.Principal{Name: "ada"}})
@@ -154,12 +134,12 @@ func startAt(t tester, now time.Time, s store.Store, params ...string) *rig {
 			Name: "to-" + name, Policy: core.NewElement("into", "box", name),
 			Root: core.NewElement("subscription").Add(core.NewElement("listing", "box", name)),
 		})
-		must(t, err)
+		ct.Must(t, err)
 	}
 	return r
 }
 
-func (r *rig) stop() { must(r.t, r.Close(ctx)) }
+func (r *rig) stop() { ct.Must(r.t, r.Close(ctx)) }
 
 func (r *rig) tryOpen(name string, options mailbox.Options) (box *mailbox.Box, err error) {
 	err = r.Update(ctx, func(tx *core.Tx) (err error) { box, err = r.Open(tx, name, options); return err })
@@ -169,7 +149,7 @@ func (r *rig) tryOpen(name string, options mailbox.Options) (box *mailbox.Box, e
 func (r *rig) open(name string, options mailbox.Options) *mailbox.Box {
 	r.t.Helper()
 	box, err := r.tryOpen(name, options)
-	must(r.t, err)
+	ct.Must(r.t, err)
 	return box
 }
 
@@ -195,20 +175,20 @@ func (r *rig) try(boxes string, first, last int) error {
 
 func (r *rig) publish(boxes string, first, last int) {
 	r.t.Helper()
-	must(r.t, r.try(boxes, first, last))
+	ct.Must(r.t, r.try(boxes, first, last))
 }
 
 func (r *rig) reader(box *mailbox.Box, after core.Cursor) *mailbox.Reader {
 	r.t.Helper()
 	reader, err := box.Read(after)
-	must(r.t, err)
+	ct.Must(r.t, err)
 	return reader
 }
 
 func (r *rig) take(reader *mailbox.Reader, most int) []mailbox.Item {
 	r.t.Helper()
 	items, err := reader.Take(ctx, most)
-	must(r.t, err)
+	ct.Must(r.t, err)
 	return items
 }
 
@@ -228,7 +208,7 @@ func (r *rig) peek(box *mailbox.Box) (all []mailbox.Item) {
 func (r *rig) lease(box *mailbox.Box, most int) []mailbox.Item {
 	r.t.Helper()
 	items, err := box.Lease(ctx, most, time.Minute)
-	must(r.t, err)
+	ct.Must(r.t, err)
 	return items
 }
 

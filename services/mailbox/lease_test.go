@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
 
@@ -18,19 +19,19 @@ func TestLeasesAndTheirCountsOutlastARestart(t *testing.T) {
 	r.open("a", mailbox.Options{})
 	r.publish("a", 1, 4)
 	first := r.lease(r.Box("a"), 3)
-	must(t, r.Box("a").Settle(ctx, first[1].Cursor))
+	ct.Must(t, r.Box("a").Settle(ctx, first[1].Cursor))
 	r.stop()
 
 	r = start(t, s)
 	box := r.Box("a")
-	equal(t, box.Stats().Leased, 2)
+	ct.Equal(t, box.Stats().Leased, 2)
 	r.clock.Advance(time.Second)
-	equal(t, show(r.lease(box, 9)), "4")
+	ct.Equal(t, show(r.lease(box, 9)), "4")
 	leased := make(chan []mailbox.Item)
 	go func() { items, _ := box.AwaitLease(ctx, 9, time.Minute); leased <- items }()
 	r.clock.AwaitAlarms(1)
 	r.clock.Advance(59 * time.Second)
-	equal(t, show(<-leased), "1x2 3x2")
+	ct.Equal(t, show(<-leased), "1x2 3x2")
 }
 
 func TestWhatFailsTooOftenMovesToTheDeadLettersAndTheRestGoOn(t *testing.T) {
@@ -42,26 +43,26 @@ func TestWhatFailsTooOftenMovesToTheDeadLettersAndTheRestGoOn(t *testing.T) {
 		reader := r.reader(box, core.Cursor{})
 		for _, want := range []string{"1", "1x2"} {
 			items := r.take(reader, 1)
-			equal(t, show(items), want)
-			must(t, box.Reject(ctx, "status 500", 0, items[0].Cursor))
+			ct.Equal(t, show(items), want)
+			ct.Must(t, box.Reject(ctx, "status 500", 0, items[0].Cursor))
 			reader.Rewind()
 		}
 		reader.Close()
 
-		must(t, box.Reject(ctx, "busy", time.Second, r.lease(box, 1)[0].Cursor))
-		equal(t, show(r.peek(box)), "2x2 3")
-		must(t, box.Settle(ctx, cursors(r.lease(box, 9))...))
+		ct.Must(t, box.Reject(ctx, "busy", time.Second, r.lease(box, 1)[0].Cursor))
+		ct.Equal(t, show(r.peek(box)), "2x2 3")
+		ct.Must(t, box.Settle(ctx, cursors(r.lease(box, 9))...))
 		r.clock.Advance(time.Second)
-		equal(t, show(r.lease(box, 9)), "2x2")
+		ct.Equal(t, show(r.lease(box, 9)), "2x2")
 		r.publish("a", 4, 4)
 		r.clock.Advance(time.Minute)
-		equal(t, show(r.lease(box, 1)), "4")
+		ct.Equal(t, show(r.lease(box, 1)), "4")
 
 		dead := r.peek(r.Box("dead"))
-		equal(t, show(dead), "1 2")
-		equal(t, dead[0].Reason, `not delivered from "a" in 2 tries: status 500`)
-		equal(t, dead[1].Reason, `not delivered from "a" in 2 tries: its lease ended`)
-		equal(t, fmt.Sprint(box.Stats().DeadLettered, box.Stats().Acknowledged, box.Stats().Count), "2 1 1")
+		ct.Equal(t, show(dead), "1 2")
+		ct.Equal(t, dead[0].Reason, `not delivered from "a" in 2 tries: status 500`)
+		ct.Equal(t, dead[1].Reason, `not delivered from "a" in 2 tries: its lease ended`)
+		ct.Equal(t, fmt.Sprint(box.Stats().DeadLettered, box.Stats().Acknowledged, box.Stats().Count), "2 1 1")
 	})
 }
 
@@ -70,13 +71,13 @@ func TestSettlingADroppedItemDoesNotSettleTheNotice(t *testing.T) {
 	box := r.open("a", mailbox.Options{})
 	r.publish("a", 1, 3)
 	leased := r.lease(box, 3)
-	must(t, r.flush(box))
-	must(t, box.Settle(ctx, leased[2].Cursor))
+	ct.Must(t, r.flush(box))
+	ct.Must(t, box.Settle(ctx, leased[2].Cursor))
 	notice := r.lease(box, 9)
-	equal(t, show(notice)+", "+show(r.lease(box, 9)), "gap(3), ")
-	must(t, box.Reject(ctx, "", 0, notice[0].Cursor))
-	must(t, box.Settle(ctx, cursors(r.lease(box, 9))...))
-	equal(t, show(r.peek(box)), "")
+	ct.Equal(t, show(notice)+", "+show(r.lease(box, 9)), "gap(3), ")
+	ct.Must(t, box.Reject(ctx, "", 0, notice[0].Cursor))
+	ct.Must(t, box.Settle(ctx, cursors(r.lease(box, 9))...))
+	ct.Equal(t, show(r.peek(box)), "")
 }
 
 func TestOneStuckItemPinsOnlyItsPage(t *testing.T) {
@@ -84,9 +85,9 @@ func TestOneStuckItemPinsOnlyItsPage(t *testing.T) {
 	r := start(t, s)
 	box := r.open("a", mailbox.Options{})
 	r.publish("a", 1, 1000)
-	must(t, box.Settle(ctx, cursors(r.lease(box, 1000)[1:])...))
+	ct.Must(t, box.Settle(ctx, cursors(r.lease(box, 1000)[1:])...))
 	eventually(t, "the other pages are reclaimed", func() bool { return keysIn(t, s, "mailbox/e") == 100 })
-	equal(t, show(r.peek(box)), "1x2")
+	ct.Equal(t, show(r.peek(box)), "1x2")
 }
 
 func TestTooManyLeasesAreRefused(t *testing.T) {
@@ -94,13 +95,13 @@ func TestTooManyLeasesAreRefused(t *testing.T) {
 	box := r.open("a", mailbox.Options{})
 	r.publish("a", 1, 10)
 	all := r.peek(box)
-	equal(t, show(r.lease(box, 9)), "1 2")
+	ct.Equal(t, show(r.lease(box, 9)), "1 2")
 	_, err := box.Lease(ctx, 9, time.Minute)
-	refused(t, err, core.CodeOverflow, `setting "leases"`)
-	refused(t, box.Reject(ctx, "", 0, all[5].Cursor), core.CodeOverflow, `setting "leases"`)
-	refused(t, box.Settle(ctx, all[2].Cursor, all[4].Cursor, all[6].Cursor, all[8].Cursor), core.CodeOverflow, `setting "leases"`)
-	must(t, box.Settle(ctx, all[0].Cursor))
-	equal(t, show(r.lease(box, 9)), "3")
+	ct.Refused(t, err, core.CodeOverflow, `setting "leases"`)
+	ct.Refused(t, box.Reject(ctx, "", 0, all[5].Cursor), core.CodeOverflow, `setting "leases"`)
+	ct.Refused(t, box.Settle(ctx, all[2].Cursor, all[4].Cursor, all[6].Cursor, all[8].Cursor), core.CodeOverflow, `setting "leases"`)
+	ct.Must(t, box.Settle(ctx, all[0].Cursor))
+	ct.Equal(t, show(r.lease(box, 9)), "3")
 }
 
 func TestAPoolOfWorkersGetsEachItemOnce(t *testing.T) {
@@ -132,6 +133,6 @@ func TestAPoolOfWorkersGetsEachItemOnce(t *testing.T) {
 			r.publish("a", n, n+29)
 		}
 		workers.Wait()
-		equal(t, fmt.Sprint(settled.Load(), box.Stats().Count), fmt.Sprint(total, 0))
+		ct.Equal(t, fmt.Sprint(settled.Load(), box.Stats().Count), fmt.Sprint(total, 0))
 	})
 }

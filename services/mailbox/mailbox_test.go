@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
 
@@ -18,18 +19,18 @@ func TestANotificationComesAgainUntilAcknowledgedAndNotAfter(t *testing.T) {
 	box := r.open("a", mailbox.Options{})
 	r.publish("a", 1, 4)
 	items := r.peek(box)
-	equal(t, show(r.peek(box)), "1 2 3 4")
-	must(t, box.Ack(ctx, items[1].Cursor))
-	must(t, box.Ack(ctx, items[0].Cursor))
+	ct.Equal(t, show(r.peek(box)), "1 2 3 4")
+	ct.Must(t, box.Ack(ctx, items[1].Cursor))
+	ct.Must(t, box.Ack(ctx, items[0].Cursor))
 	r.stop()
 
 	r = start(t, s)
 	box = r.Box("a")
-	equal(t, show(r.peek(box)), "3 4")
-	equal(t, show(r.take(r.reader(box, core.ParseCursor(items[2].Cursor.String())), 9)), "4")
-	must(t, box.Ack(ctx, items[3].Cursor))
+	ct.Equal(t, show(r.peek(box)), "3 4")
+	ct.Equal(t, show(r.take(r.reader(box, core.ParseCursor(items[2].Cursor.String())), 9)), "4")
+	ct.Must(t, box.Ack(ctx, items[3].Cursor))
 	stats := box.Stats()
-	equal(t, fmt.Sprint(stats.Count, stats.Bytes, stats.Appended, stats.Acknowledged, stats.Reading), "0 0 4 4 true")
+	ct.Equal(t, fmt.Sprint(stats.Count, stats.Bytes, stats.Appended, stats.Acknowledged, stats.Reading), "0 0 4 4 true")
 }
 
 func TestANotificationIsStoredWhole(t *testing.T) {
@@ -38,28 +39,28 @@ func TestANotificationIsStoredWhole(t *testing.T) {
 	events := numbered("", 1, 3)
 	events[0].Body, events[0].Fields = []byte{0, 255}, []core.Field{{Name: "n", Value: core.IntValue(1<<63 - 1)}}
 	_, err := r.session.Publish(ctx, events...)
-	must(t, err)
+	ct.Must(t, err)
 	sent := []core.Notification{
 		{Subscription: "s", Events: []*core.Event{events[1], events[2]}, Unobserved: true},
 		{Subscription: "s", Gap: core.UnknownCount, Reason: "over budget"},
 		{Subscription: "t", Events: []*core.Event{events[0], events[1]}},
 	}
 	box := r.open("x", mailbox.Options{})
-	must(t, r.Update(ctx, func(tx *core.Tx) error {
+	ct.Must(t, r.Update(ctx, func(tx *core.Tx) error {
 		return errors.Join(box.Append(tx, sent[0]), box.Append(tx, sent[1]), box.Append(tx, sent[2]))
 	}))
-	equal(t, keysIn(t, s, "mailbox/e"), 3)
+	ct.Equal(t, keysIn(t, s, "mailbox/e"), 3)
 	r.stop()
 
 	r = start(t, s)
 	items := r.peek(r.Box("x"))
-	equal(t, show(items), "2+3 gap(-1) 1+2")
+	ct.Equal(t, show(items), "2+3 gap(-1) 1+2")
 	for i, item := range items {
-		equal(t, fmt.Sprint(item.Subscription, item.Unobserved, item.Reason), fmt.Sprint(sent[i].Subscription, sent[i].Unobserved, sent[i].Reason))
-		equal(t, item.Appended.Unix(), 1e9)
+		ct.Equal(t, fmt.Sprint(item.Subscription, item.Unobserved, item.Reason), fmt.Sprint(sent[i].Subscription, sent[i].Unobserved, sent[i].Reason))
+		ct.Equal(t, item.Appended.Unix(), 1e9)
 	}
-	equal(t, items[2].Events[0].Identical(events[0]), true)
-	equal(t, items[2].Events[0].Origin().Principal.Name, "ada")
+	ct.Equal(t, items[2].Events[0].Identical(events[0]), true)
+	ct.Equal(t, items[2].Events[0].Origin().Principal.Name, "ada")
 }
 
 func TestAnEventIsStoredOnceAndGoesWithItsLastHolder(t *testing.T) {
@@ -67,17 +68,17 @@ func TestAnEventIsStoredOnceAndGoesWithItsLastHolder(t *testing.T) {
 	r := start(t, s)
 	a, b, c := r.open("a", mailbox.Options{}), r.open("b", mailbox.Options{}), r.open("c", mailbox.Options{})
 	_, err := r.session.Publish(ctx, append(numbered("abc", 1, 5), numbered("ab", 6, 250)...)...)
-	must(t, err)
-	equal(t, keysIn(t, s, "mailbox/e"), 250)
-	must(t, a.Ack(ctx, a.Stats().Newest))
-	must(t, r.flush(b))
+	ct.Must(t, err)
+	ct.Equal(t, keysIn(t, s, "mailbox/e"), 250)
+	ct.Must(t, a.Ack(ctx, a.Stats().Newest))
+	ct.Must(t, r.flush(b))
 	eventually(t, "only c's events are left", func() bool { return keysIn(t, s, "mailbox/e") == 5 })
 	r.stop()
 
 	r = start(t, s)
-	equal(t, show(r.peek(r.Box(c.Name()))), "1 2 3 4 5")
+	ct.Equal(t, show(r.peek(r.Box(c.Name()))), "1 2 3 4 5")
 	for _, stats := range r.List("") {
-		must(t, r.remove(r.Box(stats.Name)))
+		ct.Must(t, r.remove(r.Box(stats.Name)))
 	}
 	eventually(t, "only the catalogue is left", func() bool { return keysIn(t, s, "") == 1 })
 }
@@ -88,34 +89,34 @@ func TestPagesPastTheThresholdStayOnDisk(t *testing.T) {
 	for n := 1; n <= 1000; n += 50 {
 		r.publish("a", n, n+49)
 	}
-	equal(t, box.InMemory(), 200)
+	ct.Equal(t, box.InMemory(), 200)
 	reader := r.reader(box, core.Cursor{})
 	r.publish("a", 1001, 1100)
-	equal(t, box.InMemory(), 300)
+	ct.Equal(t, box.InMemory(), 300)
 	items := r.take(reader, 2000)
-	equal(t, len(items), 1100)
+	ct.Equal(t, len(items), 1100)
 	for i, item := range items {
-		equal(t, item.Events[0].ID, fmt.Sprint(i+1))
+		ct.Equal(t, item.Events[0].ID, fmt.Sprint(i+1))
 	}
 	reader.Close()
-	equal(t, box.InMemory(), 200)
-	must(t, box.Ack(ctx, items[1099].Cursor))
-	equal(t, box.InMemory(), 0)
+	ct.Equal(t, box.InMemory(), 200)
+	ct.Must(t, box.Ack(ctx, items[1099].Cursor))
+	ct.Equal(t, box.InMemory(), 0)
 
 	small := start(t, newLasting(), "cache", "1KiB")
 	box = small.open("a", mailbox.Options{})
 	small.publish("a", 1, 50)
-	equal(t, fmt.Sprint(box.InMemory(), len(small.peek(box))), "0 50")
+	ct.Equal(t, fmt.Sprint(box.InMemory(), len(small.peek(box))), "0 50")
 }
 
 func TestOneAcknowledgementOrLimitMayCoverVeryMany(t *testing.T) {
 	r := start(t, newLasting())
 	a, b := r.open("a", mailbox.Options{}), r.open("b", mailbox.Options{})
 	r.publish("ab", 1, 40_000)
-	must(t, a.Ack(ctx, a.Stats().Newest))
-	equal(t, a.Stats().Count, 0)
+	ct.Must(t, a.Ack(ctx, a.Stats().Newest))
+	ct.Equal(t, a.Stats().Count, 0)
 	r.open("b", mailbox.Options{MaxCount: 1})
-	equal(t, show(r.peek(b)), "gap(39999) 40000")
+	ct.Equal(t, show(r.peek(b)), "gap(39999) 40000")
 }
 
 func TestLimitsLeaveGapNotices(t *testing.T) {
@@ -126,7 +127,7 @@ func TestLimitsLeaveGapNotices(t *testing.T) {
 		a, b, c := r.open("a", counted), r.open("b", sized), r.open("c", timed)
 		r.publish("abc", 1, 2)
 		reader := r.reader(a, core.Cursor{})
-		equal(t, show(r.take(reader, 1)), "1")
+		ct.Equal(t, show(r.take(reader, 1)), "1")
 		sized.MaxBytes = b.Stats().Bytes * 2
 		r.open("b", sized)
 		r.clock.Advance(time.Minute)
@@ -134,16 +135,16 @@ func TestLimitsLeaveGapNotices(t *testing.T) {
 		r.clock.Advance(59 * time.Minute)
 		eventually(t, "they are trimmed with no reader", func() bool { return a.Stats().Lost == 3 && b.Stats().Lost == 1 && c.Stats().Lost == 2 })
 
-		equal(t, show(r.take(reader, 9)), "gap(2) 4 5")
+		ct.Equal(t, show(r.take(reader, 9)), "gap(2) 4 5")
 		reader.Close()
 		for box, limit := range map[*mailbox.Box]string{a: "maxCount", b: "maxBytes", c: "maxAge"} {
 			notice := r.peek(box)[0]
-			equal(t, strings.Contains(notice.Reason, limit), true)
-			must(t, box.Ack(ctx, notice.Cursor))
+			ct.Equal(t, strings.Contains(notice.Reason, limit), true)
+			ct.Must(t, box.Ack(ctx, notice.Cursor))
 		}
-		equal(t, show(r.peek(a))+", "+show(r.peek(b))+", "+show(r.peek(c)), "4 5, 2 3 4 5, 3 4 5")
+		ct.Equal(t, show(r.peek(a))+", "+show(r.peek(b))+", "+show(r.peek(c)), "4 5, 2 3 4 5, 3 4 5")
 		r.clock.Advance(time.Minute)
-		equal(t, show(r.peek(c)), "gap(3)")
+		ct.Equal(t, show(r.peek(c)), "gap(3)")
 	})
 }
 
@@ -154,9 +155,9 @@ func TestADroppedGapNoticeStillCounts(t *testing.T) {
 		gap  int64
 		want string
 	}{{7, "gap(7) 1"}, {core.UnknownCount, "gap(-1) 1"}} {
-		must(t, r.Update(ctx, func(tx *core.Tx) error { return box.Append(tx, core.Notification{Gap: step.gap}) }))
+		ct.Must(t, r.Update(ctx, func(tx *core.Tx) error { return box.Append(tx, core.Notification{Gap: step.gap}) }))
 		r.publish("a", 1, 1)
-		equal(t, show(r.peek(box)), step.want)
+		ct.Equal(t, show(r.peek(box)), step.want)
 	}
 }
 
@@ -167,10 +168,10 @@ func TestTheFullestVolatileMailboxGivesWay(t *testing.T) {
 	r.publish("b", 1, 3)
 	r.publish("a", 1, 5000)
 	items := r.peek(hog)
-	equal(t, items[0].Gap+int64(len(items)-1), 5000)
-	equal(t, strings.Contains(items[0].Reason, `"volatile"`) && hog.Stats().Bytes <= 256<<10, true)
-	equal(t, show(r.peek(modest)), "1 2 3")
-	equal(t, keysIn(t, s, ""), 0)
+	ct.Equal(t, items[0].Gap+int64(len(items)-1), 5000)
+	ct.Equal(t, strings.Contains(items[0].Reason, `"volatile"`) && hog.Stats().Bytes <= 256<<10, true)
+	ct.Equal(t, show(r.peek(modest)), "1 2 3")
+	ct.Equal(t, keysIn(t, s, ""), 0)
 }
 
 func TestAnUnknownCursorGetsAGapNoticeAndAcknowledgesNothing(t *testing.T) {
@@ -178,19 +179,19 @@ func TestAnUnknownCursorGetsAGapNoticeAndAcknowledgesNothing(t *testing.T) {
 	box := r.open("a", mailbox.Options{})
 	r.publish("a", 1, 2)
 	old := box.Stats().Newest
-	must(t, r.remove(box))
-	refused(t, box.Ack(ctx, old), core.CodeNotFound, "removed")
+	ct.Must(t, r.remove(box))
+	ct.Refused(t, box.Ack(ctx, old), core.CodeNotFound, "removed")
 	box = r.open("a", mailbox.Options{})
 	r.publish("a", 3, 4)
 	future := box.Stats().Newest
 	future.Position += 2
 	for _, cursor := range []core.Cursor{old, future, core.ParseCursor("nonsense"), core.ParseCursor(future.Epoch)} {
-		refused(t, box.Ack(ctx, cursor), core.CodeBadValue, "is not one of the mailbox")
-		refused(t, box.Settle(ctx, box.Stats().Newest, cursor), core.CodeBadValue, "is not one of the mailbox")
+		ct.Refused(t, box.Ack(ctx, cursor), core.CodeBadValue, "is not one of the mailbox")
+		ct.Refused(t, box.Settle(ctx, box.Stats().Newest, cursor), core.CodeBadValue, "is not one of the mailbox")
 		reader := r.reader(box, cursor)
 		items := r.take(reader, 9)
-		equal(t, show(items), "gap(-1) 3 4")
-		must(t, box.Ack(ctx, items[0].Cursor))
+		ct.Equal(t, show(items), "gap(-1) 3 4")
+		ct.Must(t, box.Ack(ctx, items[0].Cursor))
 		reader.Close()
 	}
 }
@@ -204,15 +205,15 @@ func TestAReaderWaitsForTheCommitAndAVolatileOneDoesNot(t *testing.T) {
 	s.before.Store(&hold)
 	receipt := r.session.Submit(ctx, numbered("ab", 1, 1)...)
 	r.publish("b", 2, 2)
-	equal(t, show(r.take(volatile, 9))+", "+show(r.take(durable, 9)), "1 2, ")
-	equal(t, r.Box("a").Stats().Count, 0)
+	ct.Equal(t, show(r.take(volatile, 9))+", "+show(r.take(durable, 9)), "1 2, ")
+	ct.Equal(t, r.Box("a").Stats().Count, 0)
 
 	go close(proceed)
 	items, err := durable.Receive(ctx, 9)
-	must(t, err)
-	equal(t, show(items), "1")
+	ct.Must(t, err)
+	ct.Equal(t, show(items), "1")
 	_, err = receipt.Wait(ctx)
-	must(t, err)
+	ct.Must(t, err)
 }
 
 func TestWaitingEnds(t *testing.T) {
@@ -228,10 +229,10 @@ func TestWaitingEnds(t *testing.T) {
 		end(box, reader, cancel)
 		return <-ended
 	}
-	equal(t, ending(func(_ *mailbox.Box, _ *mailbox.Reader, cancel context.CancelFunc) { cancel() }), context.Canceled)
-	equal(t, ending(func(_ *mailbox.Box, reader *mailbox.Reader, _ context.CancelFunc) { reader.Close() }), core.ErrClosed)
-	refused(t, ending(func(box *mailbox.Box, _ *mailbox.Reader, _ context.CancelFunc) { must(t, r.remove(box)) }), core.CodeNotFound, "removed")
-	equal(t, ending(func(*mailbox.Box, *mailbox.Reader, context.CancelFunc) { r.stop() }), core.ErrClosed)
+	ct.Equal(t, ending(func(_ *mailbox.Box, _ *mailbox.Reader, cancel context.CancelFunc) { cancel() }), context.Canceled)
+	ct.Equal(t, ending(func(_ *mailbox.Box, reader *mailbox.Reader, _ context.CancelFunc) { reader.Close() }), core.ErrClosed)
+	ct.Refused(t, ending(func(box *mailbox.Box, _ *mailbox.Reader, _ context.CancelFunc) { ct.Must(t, r.remove(box)) }), core.CodeNotFound, "removed")
+	ct.Equal(t, ending(func(*mailbox.Box, *mailbox.Reader, context.CancelFunc) { r.stop() }), core.ErrClosed)
 }
 
 func TestAFailedCommitTakesThoseBehindItBackToo(t *testing.T) {
@@ -244,20 +245,20 @@ func TestAFailedCommitTakesThoseBehindItBackToo(t *testing.T) {
 	s.before.Store(&fail)
 	first := r.session.Submit(ctx, numbered("a", 3, 3)...)
 	var successor *mailbox.Box
-	refused(t, r.Update(ctx, func(tx *core.Tx) (err error) {
+	ct.Refused(t, r.Update(ctx, func(tx *core.Tx) (err error) {
 		defer close(proceed)
 		a.Remove(tx)
 		successor, err = r.Open(tx, "a", mailbox.Options{})
 		return err
 	}), core.CodeCommitFailed, "disk on fire")
 	_, err := first.Wait(ctx)
-	refused(t, err, core.CodeCommitFailed, "disk on fire")
+	ct.Refused(t, err, core.CodeCommitFailed, "disk on fire")
 	s.before.Store(nil)
 
-	equal(t, r.Box("a"), a)
-	refused(t, r.Update(ctx, func(tx *core.Tx) error { return successor.Append(tx, core.Notification{Gap: 1}) }), core.CodeNotFound, "removed")
+	ct.Equal(t, r.Box("a"), a)
+	ct.Refused(t, r.Update(ctx, func(tx *core.Tx) error { return successor.Append(tx, core.Notification{Gap: 1}) }), core.CodeNotFound, "removed")
 	r.publish("a", 4, 4)
-	equal(t, show(r.peek(a)), "1 2 4")
+	ct.Equal(t, show(r.peek(a)), "1 2 4")
 }
 
 func TestBadRequestsAreRefusedByName(t *testing.T) {
@@ -280,18 +281,18 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		{"x", mailbox.Options{}, core.CodeTooLarge, `setting "mailboxes"`},
 	} {
 		_, err := r.tryOpen(bad.name, bad.options)
-		refused(t, err, bad.code, bad.words)
+		ct.Refused(t, err, bad.code, bad.words)
 	}
-	equal(t, fmt.Sprint(len(r.List("")), len(r.List("queue/"))), "2 1")
+	ct.Equal(t, fmt.Sprint(len(r.List("")), len(r.List("queue/"))), "2 1")
 
 	r.reader(box, core.Cursor{})
 	_, err := box.Read(core.Cursor{})
-	refused(t, err, core.CodeConflict, "a consumer already")
+	ct.Refused(t, err, core.CodeConflict, "a consumer already")
 	_, err = box.Lease(ctx, 1, time.Second)
-	refused(t, err, core.CodeConflict, "a consumer already")
+	ct.Refused(t, err, core.CodeConflict, "a consumer already")
 	r.stop()
 
-	must(t, s.Commit([]core.Write{{Key: []byte("mailbox/c"), Value: []byte{6}}}))
+	ct.Must(t, s.Commit([]core.Write{{Key: []byte("mailbox/c"), Value: []byte{6}}}))
 	_, err = core.Start(ctx, planOn(s), core.Options{})
-	refused(t, err, core.CodeUnavailable, "the mailboxes have format 3")
+	ct.Refused(t, err, core.CodeUnavailable, "the mailboxes have format 3")
 }

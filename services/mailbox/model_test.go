@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 )
 
@@ -64,9 +65,9 @@ func (m *machine) edit(name string, f func(b *modelBox)) {
 func (m *machine) perhapsFailing(t *rapid.T, action func() error, model func()) {
 	var err error
 	if rapid.IntRange(0, 5).Draw(t, "health") > 0 {
-		must(t, action())
+		ct.Must(t, action())
 	} else if m.store.failing(func() { err = action() }); err != nil {
-		refused(t, err, core.CodeCommitFailed, "disk on fire")
+		ct.Refused(t, err, core.CodeCommitFailed, "disk on fire")
 		return
 	}
 	model()
@@ -160,8 +161,8 @@ func (m *machine) leasing(t *rapid.T) {
 	name, box := m.pick(t)
 	if m.model[name].lost > 0 {
 		notice := m.lease(box, 1)
-		equal(t, show(notice), fmt.Sprintf("gap(%d)", m.model[name].lost))
-		must(t, box.Settle(ctx, notice[0].Cursor))
+		ct.Equal(t, show(notice), fmt.Sprintf("gap(%d)", m.model[name].lost))
+		ct.Must(t, box.Settle(ctx, notice[0].Cursor))
 		m.edit(name, func(b *modelBox) { b.lost = 0 })
 	}
 	var items []mailbox.Item
@@ -179,7 +180,7 @@ func (m *machine) leasing(t *rapid.T) {
 				}
 			}
 		})
-		equal(t, show(items), want)
+		ct.Equal(t, show(items), want)
 	})
 }
 
@@ -202,7 +203,7 @@ func (m *machine) restarting(*rapid.T) {
 }
 
 func (m *machine) check(t *rapid.T) {
-	equal(t, len(m.List("")), len(m.model))
+	ct.Equal(t, len(m.List("")), len(m.model))
 	for name := range m.model {
 		m.edit(name, func(b *modelBox) {
 			most, age := cmp.Or(int(b.options.MaxCount), 1<<30), b.options.MaxAge
@@ -215,9 +216,9 @@ func (m *machine) check(t *rapid.T) {
 		if b.lost > 0 {
 			want = strings.TrimSpace(fmt.Sprintf("gap(%d) %s", b.lost, want))
 		}
-		equal(t, name+": "+show(m.peek(m.Box(name))), name+": "+want)
+		ct.Equal(t, name+": "+show(m.peek(m.Box(name))), name+": "+want)
 		stats := m.Box(name).Stats()
-		equal(t, fmt.Sprint(stats.Count, stats.Bytes > 0, stats.Options), fmt.Sprint(len(b.waiting), len(b.waiting) > 0, b.options))
+		ct.Equal(t, fmt.Sprint(stats.Count, stats.Bytes > 0, stats.Options), fmt.Sprint(len(b.waiting), len(b.waiting) > 0, b.options))
 	}
 	eventually(t, "the totals are the sums of the mailboxes", func() bool { // the keeper may be trimming one
 		var sum mailbox.Totals
@@ -233,7 +234,7 @@ func (m *machine) check(t *rapid.T) {
 
 func TestMailboxesAgreeWithPlainLists(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		must(t, flag.Set("rapid.seed", "4"))
+		ct.Must(t, flag.Set("rapid.seed", "4"))
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		m := &machine{store: newLasting(), threshold: rapid.SampledFrom([]string{"1", "3", "200"}).Draw(t, "threshold"), model: map[string]modelBox{}}
@@ -248,7 +249,7 @@ func TestMailboxesAgreeWithPlainLists(t *testing.T) {
 			"wait": func(*rapid.T) { m.clock.Advance(35 * time.Second) },
 		})
 		for name := range m.model {
-			must(t, m.remove(m.Box(name)))
+			ct.Must(t, m.remove(m.Box(name)))
 		}
 		m.restarting(t) // its keeper begins at once
 		eventually(t, "all is reclaimed", func() bool { return keysIn(t, m.store, "") <= 1 })

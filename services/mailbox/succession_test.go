@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/mailbox"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
@@ -17,14 +18,14 @@ import (
 func restoredFrom(t tester, s store.Store) *lasting {
 	var backup bytes.Buffer
 	copied := newLasting()
-	must(t, store.Backup(&backup, s))
-	must(t, store.Restore(copied, &backup))
+	ct.Must(t, store.Backup(&backup, s))
+	ct.Must(t, store.Restore(copied, &backup))
 	return copied
 }
 
 func successorOf(t tester, s store.Store) *lasting {
 	copied := restoredFrom(t, s)
-	must(t, copied.Commit([]core.Write{store.Succession(copied, s.Status().Epoch)}))
+	ct.Must(t, copied.Commit([]core.Write{store.Succession(copied, s.Status().Epoch)}))
 	return copied
 }
 
@@ -46,7 +47,7 @@ func TestAfterAPromotionEveryOldCursorLeadsToTheRestTheGapAndAllThatIsNew(t *tes
 		old.publish("a", 1, copied)
 		given := cursors(old.peek(box))
 		if acked > 0 {
-			must(t, box.Ack(ctx, given[acked-1]))
+			ct.Must(t, box.Ack(ctx, given[acked-1]))
 		}
 		next := successorOf(t, s)
 		if lost > 0 {
@@ -61,17 +62,17 @@ func TestAfterAPromotionEveryOldCursorLeadsToTheRestTheGapAndAllThatIsNew(t *tes
 			r = start(t, next, "threshold", "4")
 		}
 		box, tail := r.Box("a"), "gap(-1) "+strings.TrimSpace(ids(101, 100+fresh))
-		equal(t, show(r.peek(box)), ids(acked+1, copied)+tail)
+		ct.Equal(t, show(r.peek(box)), ids(acked+1, copied)+tail)
 		reader := r.reader(box, given[read-1])
-		equal(t, show(r.take(reader, 100)), ids(read+1, copied)+tail)
+		ct.Equal(t, show(r.take(reader, 100)), ids(read+1, copied)+tail)
 		reader.Close()
-		must(t, box.Settle(ctx, given[read-1]))
-		must(t, box.Ack(ctx, given[read-1]))
+		ct.Must(t, box.Settle(ctx, given[read-1]))
+		ct.Must(t, box.Ack(ctx, given[read-1]))
 		left := r.peek(box)
-		equal(t, show(left), ids(read+1, copied)+tail)
-		equal(t, box.Stats().Appended, int64(copied+1+fresh))
-		equal(t, box.Stats().Acknowledged, int64(min(read, copied)))
-		must(t, box.Ack(ctx, left[len(left)-1].Cursor))
+		ct.Equal(t, show(left), ids(read+1, copied)+tail)
+		ct.Equal(t, box.Stats().Appended, int64(copied+1+fresh))
+		ct.Equal(t, box.Stats().Acknowledged, int64(min(read, copied)))
+		ct.Must(t, box.Ack(ctx, left[len(left)-1].Cursor))
 		eventually(t, "all is swept", func() bool { return keysIn(t, next, "mailbox/p")+keysIn(t, next, "mailbox/e") == 0 })
 	})
 }
@@ -87,14 +88,14 @@ func TestCursorsOfAnotherLineAreNotMistakenForOnesOwn(t *testing.T) {
 	r := start(t, first)
 	remade := r.open("b", mailbox.Options{})
 	r.publish("ab", 2, 3)
-	equal(t, show(r.take(r.reader(remade, old.peek(late)[0].Cursor), 9)), "gap(-1) 2 3")
+	ct.Equal(t, show(r.take(r.reader(remade, old.peek(late)[0].Cursor), 9)), "gap(-1) 2 3")
 
 	sibling := startAt(t, time.Unix(1e9+1, 0), second)
 	sibling.publish("a", 4, 6)
-	equal(t, show(sibling.take(sibling.reader(sibling.Box("a"), r.Box("a").Stats().Newest), 9)), "gap(-1) 4 5 6")
+	ct.Equal(t, show(sibling.take(sibling.reader(sibling.Box("a"), r.Box("a").Stats().Newest), 9)), "gap(-1) 4 5 6")
 
 	restored := start(t, restoredFrom(t, first))
-	equal(t, show(restored.peek(restored.Box("a"))), "gap(-1) 2 3 gap(-1)")
-	equal(t, restored.Box("a").Stats().Dropped, 0)
-	refused(t, restored.Box("a").Ack(ctx, r.Box("a").Stats().Newest), core.CodeBadValue, "wiped or restored")
+	ct.Equal(t, show(restored.peek(restored.Box("a"))), "gap(-1) 2 3 gap(-1)")
+	ct.Equal(t, restored.Box("a").Stats().Dropped, 0)
+	ct.Refused(t, restored.Box("a").Ack(ctx, r.Box("a").Stats().Newest), core.CodeBadValue, "wiped or restored")
 }

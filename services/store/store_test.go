@@ -3,28 +3,14 @@ package store_test
 import (
 	"bytes"
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/espalier-pubsub/espalier/adapters/topic"
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/store"
 	"github.com/espalier-pubsub/espalier/services/store/storetest"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refused(t *testing.T, err error, code core.Code, words string) {
-	t.Helper()
-	if core.CodeOf(err) != code || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got %v (%s), want %q (%s)", err, core.CodeOf(err), words, code)
-	}
-}
 
 func TestMemoryConforms(t *testing.T) {
 	storetest.Run(t, storetest.Engine{New: func(*testing.T) func() (store.Store, error) {
@@ -35,10 +21,10 @@ func TestMemoryConforms(t *testing.T) {
 func backupOf(t *testing.T, records, size int) []byte {
 	s := store.NewMemory(1 << 30)
 	for i := range records {
-		must(t, s.Commit([]core.Write{{Key: fmt.Append(nil, i), Value: make([]byte, size)}}))
+		ct.Must(t, s.Commit([]core.Write{{Key: fmt.Append(nil, i), Value: make([]byte, size)}}))
 	}
 	var backup bytes.Buffer
-	must(t, store.Backup(&backup, s))
+	ct.Must(t, store.Backup(&backup, s))
 	return backup.Bytes()
 }
 
@@ -48,7 +34,7 @@ func restore(backup []byte) error {
 
 func TestNoFlippedBitOrCutInABackupGoesUnnoticed(t *testing.T) {
 	backup := backupOf(t, 3, 5)
-	must(t, restore(backup))
+	ct.Must(t, restore(backup))
 	for i := range backup {
 		if restore(backup[:i]) == nil {
 			t.Errorf("restored the first %d bytes", i)
@@ -66,39 +52,39 @@ func TestRestoreSaysWhatIsWrong(t *testing.T) {
 	backup := backupOf(t, 3, 1<<20)
 	title, frames, _ := bytes.Cut(backup, []byte("\n"))
 	with := func(title string, frames []byte) []byte { return append([]byte(title), frames...) }
-	refused(t, restore(nil), store.CodeFormat, "not a backup")
-	refused(t, restore([]byte("<architecture/>")), store.CodeFormat, `"<architecture/>"`)
-	refused(t, restore(with("espalier backup, format 2\n", frames)), store.CodeFormat, "has format 2")
-	refused(t, restore(with(string(title)+"\r\n", frames)), store.CodeDamaged, "line ends")
-	refused(t, restore(backup[:2<<20]), store.CodeDamaged, "cut short or damaged after byte 1048615")
-	refused(t, restore(with(string(title)+"\n", frames[(len(frames)-8)/3:])), store.CodeDamaged, "between bytes 26 and")
-	refused(t, restore(append(bytes.Clone(backup), 0)), store.CodeDamaged, "something else follows")
+	ct.Refused(t, restore(nil), store.CodeFormat, "not a backup")
+	ct.Refused(t, restore([]byte("<architecture/>")), store.CodeFormat, `"<architecture/>"`)
+	ct.Refused(t, restore(with("espalier backup, format 2\n", frames)), store.CodeFormat, "has format 2")
+	ct.Refused(t, restore(with(string(title)+"\r\n", frames)), store.CodeDamaged, "line ends")
+	ct.Refused(t, restore(backup[:2<<20]), store.CodeDamaged, "cut short or damaged after byte 1048615")
+	ct.Refused(t, restore(with(string(title)+"\n", frames[(len(frames)-8)/3:])), store.CodeDamaged, "between bytes 26 and")
+	ct.Refused(t, restore(append(bytes.Clone(backup), 0)), store.CodeDamaged, "something else follows")
 
 	used := store.NewMemory(1 << 30)
-	must(t, used.Commit([]core.Write{{Key: []byte("a")}}))
-	refused(t, store.Restore(used, bytes.NewReader(backup)), core.CodeConflict, "empty store")
+	ct.Must(t, used.Commit([]core.Write{{Key: []byte("a")}}))
+	ct.Refused(t, store.Restore(used, bytes.NewReader(backup)), core.CodeConflict, "empty store")
 }
 
 func TestAFullStoreRefusesPublishesAndStillCommits(t *testing.T) {
 	broker, err := core.Start(t.Context(), core.Select(topic.Dispatcher).Configure(store.Memory, "memory", "64KiB"), core.Options{})
-	must(t, err)
+	ct.Must(t, err)
 	defer broker.Close(t.Context())
 	publish := func() error {
 		_, err := broker.Session(core.Client{}).Publish(t.Context(), &core.Event{Body: make([]byte, 64<<10)})
 		return err
 	}
-	must(t, publish())
-	must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Put([]byte("a"), make([]byte, 64<<10)); return nil }))
-	refused(t, publish(), core.CodeUnavailable, `setting "memory"`)
-	must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Delete([]byte("a")); return nil }))
-	must(t, publish())
+	ct.Must(t, publish())
+	ct.Must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Put([]byte("a"), make([]byte, 64<<10)); return nil }))
+	ct.Refused(t, publish(), core.CodeUnavailable, `setting "memory"`)
+	ct.Must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Delete([]byte("a")); return nil }))
+	ct.Must(t, publish())
 }
 
 func TestARunningStoreIsNotReplaced(t *testing.T) {
 	broker, err := core.Start(t.Context(), core.Select(topic.Dispatcher), core.Options{})
-	must(t, err)
+	ct.Must(t, err)
 	defer broker.Close(t.Context())
-	must(t, broker.Apply(t.Context(), core.Select(topic.Dispatcher, store.Memory)))
-	refused(t, broker.Apply(t.Context(), core.Select(topic.Dispatcher).Configure(store.Memory, "memory", "1MiB")), core.CodeUnavailable, "without a restart")
-	must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Put([]byte("a"), nil); return nil }))
+	ct.Must(t, broker.Apply(t.Context(), core.Select(topic.Dispatcher, store.Memory)))
+	ct.Refused(t, broker.Apply(t.Context(), core.Select(topic.Dispatcher).Configure(store.Memory, "memory", "1MiB")), core.CodeUnavailable, "without a restart")
+	ct.Must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Put([]byte("a"), nil); return nil }))
 }

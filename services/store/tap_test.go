@@ -10,17 +10,18 @@ import (
 
 	"github.com/espalier-pubsub/espalier/adapters/topic"
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
 func tapped(t *testing.T, limit int64) (store.Store, func() *store.Tap) {
 	broker, err := core.Start(t.Context(), core.Select(topic.Dispatcher, store.Memory), core.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, broker.Close(t.Context())) })
+	ct.Must(t, err)
+	t.Cleanup(func() { ct.Must(t, broker.Close(t.Context())) })
 	s, _ := core.Find[store.Store](broker)
 	return s, func() *store.Tap {
 		tap, err := store.NewTap(s, limit)
-		must(t, err)
+		ct.Must(t, err)
 		return tap
 	}
 }
@@ -39,16 +40,16 @@ func TestATapHasExactlyTheCommitsAfterItsBackup(t *testing.T) {
 	taps, backups := make([]*store.Tap, 20), make([]bytes.Buffer, 20)
 	for i := range taps {
 		taps[i] = newTap()
-		must(t, taps[i].Backup(&backups[i]))
+		ct.Must(t, taps[i].Backup(&backups[i]))
 	}
 	writing.Wait()
 	for i, tap := range taps {
 		copied := store.NewMemory(1 << 20)
-		must(t, store.Restore(copied, &backups[i]))
+		ct.Must(t, store.Restore(copied, &backups[i]))
 		value, _, _ := store.Get(copied, []byte("n"))
 		n, _ := strconv.Atoi(string(value))
 		changes, err := tap.Take()
-		must(t, err)
+		ct.Must(t, err)
 		for _, c := range changes {
 			if n++; string(c.Writes[0].Value) != strconv.Itoa(n) {
 				t.Fatalf("commit %s came in place of %d", c.Writes[0].Value, n)
@@ -63,11 +64,11 @@ func TestATapHasExactlyTheCommitsAfterItsBackup(t *testing.T) {
 func TestATapSaysWhenItOverflowsAndHoldsNoCommitBack(t *testing.T) {
 	s, newTap := tapped(t, 1024)
 	tap, closed := newTap(), newTap()
-	must(t, tap.Backup(io.Discard))
-	must(t, closed.Backup(io.Discard))
+	ct.Must(t, tap.Backup(io.Discard))
+	ct.Must(t, closed.Backup(io.Discard))
 	closed.Close()
 	large := []core.Write{{Key: []byte("k"), Value: make([]byte, 2048)}}
-	must(t, s.Commit(large))
+	ct.Must(t, s.Commit(large))
 	if changes, err := tap.Take(); len(changes) != 1 || err != nil {
 		t.Fatalf("one change of any size must pass: %d, %v", len(changes), err)
 	}
@@ -76,11 +77,11 @@ func TestATapSaysWhenItOverflowsAndHoldsNoCommitBack(t *testing.T) {
 		t.Fatalf("got %v", changes)
 	}
 	for range 3 {
-		must(t, s.Commit(large))
+		ct.Must(t, s.Commit(large))
 	}
 	for range 2 {
 		_, err := tap.Take()
-		refused(t, err, core.CodeOverflow, "more than 1KiB of changes")
+		ct.Refused(t, err, core.CodeOverflow, "more than 1KiB of changes")
 	}
 	if closed.Commits() != 0 {
 		t.Error("a closed tap goes on gathering")

@@ -11,21 +11,22 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/store"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
 )
 
 func backupWith(t *testing.T, key string) []byte {
 	s := store.NewMemory(1 << 20)
-	must(t, s.Commit(put(key, "1")))
+	ct.Must(t, s.Commit(put(key, "1")))
 	var backup bytes.Buffer
-	must(t, store.Backup(&backup, s))
+	ct.Must(t, store.Backup(&backup, s))
 	return backup.Bytes()
 }
 
 func shown(t *testing.T, s store.Store) string {
 	all, err := contents(s)
-	must(t, err)
+	ct.Must(t, err)
 	return fmt.Sprint(all)
 }
 
@@ -42,18 +43,18 @@ func TestAPowerCutLeavesACopyOldOrNewAndNeverNone(t *testing.T) {
 		}
 		return nil
 	})))
-	must(t, err)
-	must(t, copied.Replace(bytes.NewReader(backupWith(t, "old"))))
+	ct.Must(t, err)
+	ct.Must(t, copied.Replace(bytes.NewReader(backupWith(t, "old"))))
 	mu.Lock()
 	cutting = true
 	mu.Unlock()
 	whole := backupWith(t, "new")
-	refused(t, copied.Replace(bytes.NewReader(whole[:len(whole)-1])), store.CodeDamaged, "cut short")
+	ct.Refused(t, copied.Replace(bytes.NewReader(whole[:len(whole)-1])), store.CodeDamaged, "cut short")
 	if got := shown(t, copied.Store()); got != "map[old:1]" {
 		t.Fatalf("half a backup left %s", got)
 	}
-	must(t, copied.Replace(bytes.NewReader(whole)))
-	must(t, copied.Promote())
+	ct.Must(t, copied.Replace(bytes.NewReader(whole)))
+	ct.Must(t, copied.Promote())
 
 	seen := map[string]bool{}
 	for _, cut := range append(cuts, disk.CrashClone(vfs.CrashCloneCfg{})) {
@@ -62,11 +63,11 @@ func TestAPowerCutLeavesACopyOldOrNewAndNeverNone(t *testing.T) {
 			continue
 		}
 		_, err := pebblestore.Open("/data", on(cut))
-		refused(t, err, core.CodeConflict, "holds a standby's copy")
+		ct.Refused(t, err, core.CodeConflict, "holds a standby's copy")
 		again, err := pebblestore.OpenCopy("/data", on(cut))
-		must(t, err)
+		ct.Must(t, err)
 		seen["copy "+shown(t, again.Store())] = true
-		must(t, again.Close())
+		ct.Must(t, again.Close())
 	}
 	if got := fmt.Sprint(seen); got != "map[copy map[new:1]:true copy map[old:1]:true store map[new:1]:true]" {
 		t.Errorf("the cuts left %s", got)
@@ -76,15 +77,15 @@ func TestAPowerCutLeavesACopyOldOrNewAndNeverNone(t *testing.T) {
 func TestAStoreIsSetAsideAndNeverTakenForACopy(t *testing.T) {
 	options := on(vfs.NewMem())
 	s := open(t, "/data", options)
-	must(t, s.Commit(put("own", "1")))
+	ct.Must(t, s.Commit(put("own", "1")))
 	_, err := pebblestore.SetAside("/data", options)
-	refused(t, err, core.CodeInUse, "in use")
-	must(t, s.Close())
+	ct.Refused(t, err, core.CodeInUse, "in use")
+	ct.Must(t, s.Close())
 	_, err = pebblestore.OpenCopy("/data", options)
-	refused(t, err, core.CodeConflict, "has a store of its own")
+	ct.Refused(t, err, core.CodeConflict, "has a store of its own")
 
 	moved, err := pebblestore.SetAside("/data", options)
-	must(t, err)
+	ct.Must(t, err)
 	if hasStore, hasCopy := pebblestore.Holds("/data", options); hasStore || !hasCopy || shown(t, open(t, moved, options)) != "map[own:1]" {
 		t.Errorf("store %t, copy %t, moved to %s", hasStore, hasCopy, moved)
 	}

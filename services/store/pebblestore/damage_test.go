@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/store"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
 )
@@ -19,9 +20,9 @@ func written(t *testing.T, steps int) (disk *vfs.MemFS, epoch string) {
 	disk = vfs.NewCrashableMem()
 	s, w := open(t, "data", on(disk)), new(workload)
 	for range steps {
-		must(t, w.step(s))
+		ct.Must(t, w.step(s))
 	}
-	must(t, s.Close())
+	ct.Must(t, s.Close())
 	return disk, s.Status().Epoch
 }
 
@@ -31,7 +32,7 @@ func clone(disk *vfs.MemFS) *vfs.MemFS {
 
 func files(t *testing.T, disk *vfs.MemFS, kind string) (paths []string) {
 	names, err := disk.List("data/store")
-	must(t, err)
+	ct.Must(t, err)
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if strings.Contains(name, kind) {
 			paths = append(paths, "data/store/"+name)
@@ -42,7 +43,7 @@ func files(t *testing.T, disk *vfs.MemFS, kind string) (paths []string) {
 
 func bytesOf(t *testing.T, disk *vfs.MemFS, path string) []byte {
 	data, err := disk.UnsafeGetFileDataBuffer(path)
-	must(t, err)
+	ct.Must(t, err)
 	return data
 }
 
@@ -86,10 +87,10 @@ func TestAFlippedBitIsReportedOrHarmless(t *testing.T) {
 				continue
 			}
 			reported++
-			refused(t, err, store.CodeDamaged, "espalier salvage")
-			refused(t, err, store.CodeDamaged, kind)
+			ct.Refused(t, err, store.CodeDamaged, "espalier salvage")
+			ct.Refused(t, err, store.CodeDamaged, kind)
 			if _, err := pebblestore.Salvage("data", on(disk)); err != nil {
-				refused(t, err, store.CodeDamaged, "only a backup can help")
+				ct.Refused(t, err, store.CodeDamaged, "only a backup can help")
 				if kind != "MANIFEST" {
 					t.Fatalf("%s, byte %d: %v", path, at, err)
 				}
@@ -97,10 +98,10 @@ func TestAFlippedBitIsReportedOrHarmless(t *testing.T) {
 			}
 			s := open(t, "data", on(disk))
 			_, err = contents(s)
-			if must(t, err); s.Status().Epoch == epoch {
+			if ct.Must(t, err); s.Status().Epoch == epoch {
 				t.Fatal("the salvaged store has the old epoch")
 			}
-			must(t, s.Close())
+			ct.Must(t, s.Close())
 		}
 		if reported == 0 && !testing.Short() && kind != "COMMITS" && kind != "OPTIONS" {
 			t.Errorf("no flip in a %s file mattered, so the test shows nothing", kind)
@@ -114,41 +115,41 @@ func TestDamageAtTheEndOfTheLastLogIsNotSilent(t *testing.T) {
 		log := bytesOf(t, disk, files(t, disk, ".log")[0])
 		log[bytes.Index(log, writesOf(step)[0].Value)] ^= 1
 		if powerCut { // it is the one file that is not synced
-			must(t, disk.Remove("data/store/COMMITS"))
+			ct.Must(t, disk.Remove("data/store/COMMITS"))
 		}
 		return disk
 	}
 	for _, disk := range []*vfs.MemFS{damaged(5, false), damaged(4, true)} {
 		for range 2 { // being refused does not wipe the evidence
 			_, err := readAll(disk)
-			refused(t, err, store.CodeDamaged, "commits were acknowledged, and only")
+			ct.Refused(t, err, store.CodeDamaged, "commits were acknowledged, and only")
 		}
 	}
 
 	disk := damaged(4, false)
 	salvaged, err := pebblestore.Salvage("data", on(disk))
-	must(t, err)
+	ct.Must(t, err)
 	if held := stepsIn(t, open(t, "data", on(disk))); held != 3 || len(salvaged.Damaged) != 1 || salvaged.Moved != "data/store.damaged-1" {
 		t.Fatalf("got %d steps and %+v", held, salvaged)
 	}
 	_, err = pebblestore.Salvage("data", on(disk))
-	refused(t, err, core.CodeInUse, "in use")
+	ct.Refused(t, err, core.CodeInUse, "in use")
 	_, err = pebblestore.Salvage("elsewhere", on(disk))
-	refused(t, err, core.CodeNotFound, "no store")
+	ct.Refused(t, err, core.CodeNotFound, "no store")
 }
 
 func TestAMissingFileIsNotSilent(t *testing.T) {
 	original, _ := written(t, 230)
 	for _, path := range files(t, original, "") {
 		disk := clone(original)
-		must(t, disk.Remove(path))
+		ct.Must(t, disk.Remove(path))
 		if got, err := readAll(disk); err == nil && !maps.Equal(got, after(230)) {
 			t.Errorf("without %s, %d keys are left and nothing was said", path, len(got))
 		} else if err != nil && !strings.Contains(path, "MANIFEST") && !strings.Contains(path, "marker") {
 			_, err := pebblestore.Salvage("data", on(disk))
-			must(t, err)
+			ct.Must(t, err)
 			got, err := readAll(disk)
-			must(t, err)
+			ct.Must(t, err)
 			for key, value := range after(230) {
 				if !bytes.Contains(bytesOf(t, original, path), []byte(value[:min(len(value), 32)])) && key != "steps" && got[key] != value {
 					t.Errorf("without %s the salvage lost %q, which was in another file", path, key)
@@ -160,7 +161,7 @@ func TestAMissingFileIsNotSilent(t *testing.T) {
 
 func TestSalvageKeepsAllButTheDamagedBlocks(t *testing.T) {
 	disk, _ := written(t, 230)
-	must(t, open(t, "data", on(disk)).Close()) // moves the log into a table
+	ct.Must(t, open(t, "data", on(disk)).Close()) // moves the log into a table
 	want, hit := after(230), []int{100, 150, 200}
 	for _, step := range hit {
 		for _, path := range files(t, disk, ".sst") {
@@ -171,9 +172,9 @@ func TestSalvageKeepsAllButTheDamagedBlocks(t *testing.T) {
 		}
 	}
 	salvaged, err := pebblestore.Salvage("data", on(disk))
-	must(t, err)
+	ct.Must(t, err)
 	got, err := readAll(disk)
-	must(t, err)
+	ct.Must(t, err)
 	lost := 0
 	for key, value := range want {
 		if got[key] != value {

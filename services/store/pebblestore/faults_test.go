@@ -16,6 +16,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/adapters/topic"
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/store"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
 )
@@ -60,7 +61,7 @@ func after(steps int) map[string]string {
 func stepsIn(t *testing.T, s store.Store) int {
 	t.Helper()
 	held, err := contents(s)
-	must(t, err)
+	ct.Must(t, err)
 	steps, _ := strconv.Atoi(held["steps"])
 	if !maps.Equal(held, after(steps)) {
 		t.Fatalf("the store's %d keys are not what %d steps leave", len(held), steps)
@@ -108,16 +109,16 @@ func TestPowerCutsLoseNoCommitAndRaiseNoAlarm(t *testing.T) {
 		})))
 		w.done.Store(int64(stepsIn(t, s)))
 		for range 120 {
-			must(t, w.step(s))
+			ct.Must(t, w.step(s))
 		}
-		must(t, s.Close())
+		ct.Must(t, s.Close())
 		disk = cuts[len(cuts)*3/4].disk.CrashClone(vfs.CrashCloneCfg{})
 		for i, c := range cuts {
 			s := open(t, "data", on(c.disk))
 			if held := stepsIn(t, s); held < c.acknowledged {
 				t.Fatalf("generation %d, cut %d: %d commits were acknowledged, and %d are left", generation, i, c.acknowledged, held)
 			}
-			must(t, s.Close())
+			ct.Must(t, s.Close())
 		}
 		w.done.Store(0)
 	}
@@ -142,7 +143,7 @@ func TestAFailedWriteAnywhereReopensTheStoreAndUndoesItsCommit(t *testing.T) {
 		for failures.Load() <= int64(round) || w.step(s) != nil {
 			if err := w.step(s); err != nil {
 				refusals++
-				refused(t, err, core.CodeUnavailable, "input/output error")
+				ct.Refused(t, err, core.CodeUnavailable, "input/output error")
 				eventually(t, "the store is mended", func() bool { return s.Status().Fault == nil })
 			}
 		}
@@ -151,7 +152,7 @@ func TestAFailedWriteAnywhereReopensTheStoreAndUndoesItsCommit(t *testing.T) {
 			t.Fatalf("round %d: %d commits succeeded, and the store holds %d", round, w.done.Load(), held)
 		}
 	}
-	must(t, s.Close())
+	ct.Must(t, s.Close())
 	if held := stepsIn(t, open(t, "data", on(disk))); held != int(w.done.Load()) || refusals == 0 {
 		t.Fatalf("%d commits succeeded and %d failed, and the store holds %d", w.done.Load(), refusals, held)
 	}
@@ -181,23 +182,23 @@ func TestOnAFullDiskReadingGoesOnAndTheStoreRecovers(t *testing.T) {
 				}
 			}
 			for range 150 {
-				must(t, w.step(s))
+				ct.Must(t, w.step(s))
 			}
 			full.Store(true)
 			for refusals.Load() < 6 { // so through several attempts to reopen
-				refused(t, w.step(s), core.CodeUnavailable, "no space left")
+				ct.Refused(t, w.step(s), core.CodeUnavailable, "no space left")
 				expect(150)
 			}
 			full.Store(false)
 			eventually(t, "the store is mended", func() bool { return s.Status().Fault == nil })
 			expect(150)
-			must(t, w.step(s))
-			must(t, s.Close())
+			ct.Must(t, w.step(s))
+			ct.Must(t, s.Close())
 
 			full.Store(true)
 			s = open(t, "data", on(disk))
 			expect(151)
-			refused(t, s.Status().Fault, core.CodeUnavailable, "no space left")
+			ct.Refused(t, s.Status().Fault, core.CodeUnavailable, "no space left")
 			full.Store(false)
 			eventually(t, "it commits again", func() bool { return w.step(s) == nil })
 			expect(152)
@@ -226,17 +227,17 @@ func TestReadersDoNotSeeACommitBeforeItsSync(t *testing.T) {
 		}
 	}
 	close(proceed)
-	must(t, <-committed)
+	ct.Must(t, <-committed)
 }
 
 func TestPublishesAreRefusedAtTheReserve(t *testing.T) {
 	plan := core.Select(topic.Dispatcher).Configure(pebblestore.Store, "dir", t.TempDir(), "reserve", strconv.Itoa(1<<60))
 	broker, err := core.Start(t.Context(), plan, core.Options{Logger: quiet})
-	must(t, err)
+	ct.Must(t, err)
 	defer broker.Close(t.Context())
 	_, err = broker.Session(core.Client{}).Publish(t.Context(), &core.Event{})
-	refused(t, err, core.CodeUnavailable, `setting "reserve"`)
-	must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Delete([]byte("a")); return nil }))
+	ct.Refused(t, err, core.CodeUnavailable, `setting "reserve"`)
+	ct.Must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Delete([]byte("a")); return nil }))
 }
 
 func TestAttemptsToReopenLeaveNoFilesBehind(t *testing.T) {
@@ -250,12 +251,12 @@ func TestAttemptsToReopenLeaveNoFilesBehind(t *testing.T) {
 		}
 		return nil
 	})))
-	must(t, s.Commit(put("a", "1")))
+	ct.Must(t, s.Commit(put("a", "1")))
 	before := files(t, disk, "")
 	full.Store(true)
-	refused(t, s.Commit(put("a", "2")), core.CodeUnavailable, "no space left")
+	ct.Refused(t, s.Commit(put("a", "2")), core.CodeUnavailable, "no space left")
 	eventually(t, "it has tried several times", func() bool { return refusals.Load() > 5 })
-	must(t, s.Close())
+	ct.Must(t, s.Close())
 	if after := files(t, disk, ""); len(after) != len(before) {
 		t.Fatalf("%v became %v", before, after)
 	}

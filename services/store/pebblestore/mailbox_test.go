@@ -50,16 +50,16 @@ func startMailboxes(t *testing.T, disk vfs.FS) *mailboxes {
 	}}
 	var err error
 	r.Broker, err = core.Start(t.Context(), core.Select(topic.Dispatcher, served, mailbox.Mailbox, sorter), core.Options{Clock: r.clock, Logger: quiet})
-	must(t, err)
+	ct.Must(t, err)
 	t.Cleanup(r.stop)
 	r.Registry, _ = core.Find[*mailbox.Registry](r.Broker)
 	for _, name := range []string{"a", "b"} {
-		must(t, r.Update(t.Context(), func(tx *core.Tx) error { _, err := r.Open(tx, name, mailbox.Options{}); return err }))
+		ct.Must(t, r.Update(t.Context(), func(tx *core.Tx) error { _, err := r.Open(tx, name, mailbox.Options{}); return err }))
 	}
 	return r
 }
 
-func (r *mailboxes) stop() { must(r.t, r.Close(context.Background())) }
+func (r *mailboxes) stop() { ct.Must(r.t, r.Close(context.Background())) }
 
 func numbered(boxes string, first, last int) (events []*core.Event) {
 	for n := first; n <= last; n++ {
@@ -78,11 +78,11 @@ func (r *mailboxes) try(boxes string, first, last int) error {
 	return err
 }
 
-func (r *mailboxes) publish(boxes string, first, last int) { must(r.t, r.try(boxes, first, last)) }
+func (r *mailboxes) publish(boxes string, first, last int) { ct.Must(r.t, r.try(boxes, first, last)) }
 
 func (r *mailboxes) reader(box *mailbox.Box) *mailbox.Reader {
 	reader, err := box.Read(core.Cursor{})
-	must(r.t, err)
+	ct.Must(r.t, err)
 	return reader
 }
 
@@ -91,7 +91,7 @@ func (r *mailboxes) peek(box *mailbox.Box) (all []mailbox.Item) {
 	defer reader.Close()
 	for {
 		items, err := reader.Take(r.t.Context(), 1000)
-		if must(r.t, err); len(items) == 0 {
+		if ct.Must(r.t, err); len(items) == 0 {
 			return all
 		}
 		all = append(all, items...)
@@ -147,7 +147,7 @@ func TestAPowerCutLosesNoAcknowledgedEventAndLeavesNoGap(t *testing.T) {
 		r.publish("ab", n-19, n)
 		published.Store(int64(n))
 	}
-	must(t, <-consumed)
+	ct.Must(t, <-consumed)
 	r.stop()
 
 	ct.Equal(t, len(cuts) > 20, true)
@@ -180,12 +180,12 @@ func TestAFullDiskRefusesPublishesWhileReadingGoesOn(t *testing.T) {
 
 	disk.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1 << 19, TotalBytes: 1 << 30})
 	r.clock.Advance(1e9)
-	refused(t, r.try("a", 0, 0), core.CodeUnavailable, "the store is full")
-	must(t, box.Ack(t.Context(), r.peek(box)[9].Cursor))
+	ct.Refused(t, r.try("a", 0, 0), core.CodeUnavailable, "the store is full")
+	ct.Must(t, box.Ack(t.Context(), r.peek(box)[9].Cursor))
 	disk.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1 << 29, TotalBytes: 1 << 30})
 
 	full.Store(true) // with no warning, as when another program fills it
-	refused(t, r.try("a", 0, 0), core.CodeCommitFailed, "no space left")
+	ct.Refused(t, r.try("a", 0, 0), core.CodeCommitFailed, "no space left")
 	ct.Equal(t, len(r.peek(box)), 290)
 	full.Store(false)
 	eventually(t, "it takes publishes again", func() bool { return r.try("a", 301, 301) == nil })
@@ -205,7 +205,7 @@ func TestAFlippedBitIsReportedAndASalvageLeavesGapNotices(t *testing.T) {
 		_, _ = rand.NewChaCha8([32]byte{byte(i), byte(i >> 8)}).Read(e.Body)
 	}
 	_, err := r.Session(core.Client{}).Publish(t.Context(), events...)
-	must(t, err)
+	ct.Must(t, err)
 	r.stop()
 	startMailboxes(t, disk).stop() // moves the log into a table
 	names, _ := disk.List("data/store")
@@ -219,10 +219,10 @@ func TestAFlippedBitIsReportedAndASalvageLeavesGapNotices(t *testing.T) {
 
 	r = startMailboxes(t, disk)
 	_, err = r.reader(r.Box("a")).Take(t.Context(), 300)
-	refused(t, err, store.CodeDamaged, ".sst")
+	ct.Refused(t, err, store.CodeDamaged, ".sst")
 	r.stop()
 	_, err = pebblestore.Salvage("data", on(disk))
-	must(t, err)
+	ct.Must(t, err)
 	r = startMailboxes(t, disk)
 	items, lost := r.peek(r.Box("a")), 0
 	ct.Equal(t, fmt.Sprint(len(items), " ", show(items[150:151]), " ", show(items[300:])), "301 gap(1) gap(-1)")

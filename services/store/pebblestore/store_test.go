@@ -16,6 +16,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/adapters/topic"
 	"github.com/espalier-pubsub/espalier/core"
+	ct "github.com/espalier-pubsub/espalier/internal/configtest"
 	"github.com/espalier-pubsub/espalier/services/store"
 	"github.com/espalier-pubsub/espalier/services/store/pebblestore"
 	"github.com/espalier-pubsub/espalier/services/store/storetest"
@@ -31,20 +32,6 @@ func TestMain(m *testing.M) {
 }
 
 var quiet = slog.New(slog.DiscardHandler)
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refused(t *testing.T, err error, code core.Code, words string) {
-	t.Helper()
-	if core.CodeOf(err) != code || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got %v (%s), want %q (%s)", err, core.CodeOf(err), words, code)
-	}
-}
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
@@ -63,8 +50,8 @@ func on(fs vfs.FS) pebblestore.Options {
 func open(t *testing.T, dir string, options pebblestore.Options) store.Store {
 	t.Helper()
 	s, err := pebblestore.Open(dir, options)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	ct.Must(t, err)
+	t.Cleanup(func() { ct.Must(t, s.Close()) })
 	return s
 }
 
@@ -90,7 +77,7 @@ func TestASecondProcessIsRefused(t *testing.T) {
 	second := exec.Command(os.Args[0])
 	second.Env = append(os.Environ(), "OPEN_STORE="+dir)
 	said, err := second.Output()
-	must(t, err)
+	ct.Must(t, err)
 	if want := "in-use: the data directory " + dir + " is in use"; !strings.HasPrefix(string(said), want) {
 		t.Fatalf("got %q, want %q", said, want)
 	}
@@ -98,33 +85,33 @@ func TestASecondProcessIsRefused(t *testing.T) {
 
 func TestWhatIsNotOurFormatIsRefusedAndLeftAlone(t *testing.T) {
 	dir := t.TempDir()
-	must(t, open(t, dir, on(nil)).Close())
+	ct.Must(t, open(t, dir, on(nil)).Close())
 	identity := filepath.Join(dir, "store", "FORMAT")
-	must(t, os.WriteFile(identity, []byte("espalier store, format 2\nanything"), 0o600))
+	ct.Must(t, os.WriteFile(identity, []byte("espalier store, format 2\nanything"), 0o600))
 	_, err := pebblestore.Open(dir, on(nil))
-	refused(t, err, store.CodeFormat, "has format 2, and this version of Espalier reads up to format 1")
+	ct.Refused(t, err, store.CodeFormat, "has format 2, and this version of Espalier reads up to format 1")
 	_, err = pebblestore.Salvage(dir, on(nil))
-	refused(t, err, store.CodeFormat, "has format 2")
+	ct.Refused(t, err, store.CodeFormat, "has format 2")
 
-	must(t, os.Remove(identity))
+	ct.Must(t, os.Remove(identity))
 	_, err = pebblestore.Open(dir, on(nil))
-	refused(t, err, store.CodeFormat, "not a store of Espalier")
+	ct.Refused(t, err, store.CodeFormat, "not a store of Espalier")
 	_, err = pebblestore.Open(filepath.Join(dir, "store", "COMMITS"), on(nil))
-	refused(t, err, core.CodeUnavailable, "not a directory")
+	ct.Refused(t, err, core.CodeUnavailable, "not a directory")
 }
 
 func TestTheServiceWritesOnlyWhereAndWhenItIsToldTo(t *testing.T) {
 	t.Chdir(t.TempDir())
 	run := func(plan core.Plan) {
 		broker, err := core.Start(t.Context(), plan, core.Options{})
-		must(t, err)
-		must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Put([]byte("a"), []byte("1")); return nil }))
-		must(t, broker.Close(t.Context()))
+		ct.Must(t, err)
+		ct.Must(t, broker.Update(t.Context(), func(tx *core.Tx) error { tx.Put([]byte("a"), []byte("1")); return nil }))
+		ct.Must(t, broker.Close(t.Context()))
 	}
 	onDisk := core.Select(topic.Dispatcher).Configure(pebblestore.Store, "dir", "data", "reserve", "1")
 	onDisk.Uses[1].Args.Position.File = "etc/espalier.xml"
 	run(core.Select(topic.Dispatcher, pebblestore.Store))
-	must(t, onDisk.Check())
+	ct.Must(t, onDisk.Check())
 	if made, _ := os.ReadDir("."); len(made) > 0 {
 		t.Fatalf("found %v", made)
 	}
@@ -137,24 +124,24 @@ func TestTheServiceWritesOnlyWhereAndWhenItIsToldTo(t *testing.T) {
 func TestABackupTakenUnderLoadRestoresToOneMoment(t *testing.T) {
 	s, w := open(t, "data", on(vfs.NewMem())), new(workload)
 	for range 600 {
-		must(t, w.step(s))
+		ct.Must(t, w.step(s))
 	}
 	var backup bytes.Buffer
-	must(t, store.Backup(writerFunc(func(p []byte) (int, error) {
+	ct.Must(t, store.Backup(writerFunc(func(p []byte) (int, error) {
 		if backup.Len() > 0 { // the title is written before the moment is chosen
-			must(t, w.step(s))
+			ct.Must(t, w.step(s))
 		}
 		return backup.Write(p)
 	}), s))
 
 	dir := t.TempDir()
-	refused(t, pebblestore.Restore(dir, bytes.NewReader(backup.Bytes()[:backup.Len()-1]), on(nil)), store.CodeDamaged, "cut short")
-	must(t, pebblestore.Restore(dir, bytes.NewReader(backup.Bytes()), on(nil)))
-	refused(t, pebblestore.Restore(dir, &backup, on(nil)), core.CodeConflict, "has a store already")
+	ct.Refused(t, pebblestore.Restore(dir, bytes.NewReader(backup.Bytes()[:backup.Len()-1]), on(nil)), store.CodeDamaged, "cut short")
+	ct.Must(t, pebblestore.Restore(dir, bytes.NewReader(backup.Bytes()), on(nil)))
+	ct.Refused(t, pebblestore.Restore(dir, &backup, on(nil)), core.CodeConflict, "has a store already")
 	if held := stepsIn(t, open(t, dir, on(nil))); held != 600 || w.done.Load() <= 600 {
 		t.Fatalf("the backup holds %d steps of %d, want 600", held, w.done.Load())
 	}
-	refused(t, pebblestore.Restore(dir, &backup, on(nil)), core.CodeInUse, "in use")
+	ct.Refused(t, pebblestore.Restore(dir, &backup, on(nil)), core.CodeInUse, "in use")
 }
 
 type writerFunc func([]byte) (int, error)
