@@ -10,8 +10,8 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 )
 
-// AppendString appends s as a JSON string. A byte that is not UTF-8 becomes U+FFFD.
-func AppendString(dst []byte, s string) []byte {
+// AppendStringJSON appends s as a JSON string. A byte that is not UTF-8 becomes U+FFFD.
+func AppendStringJSON(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	for {
 		plain := span(s, classJSONText)
@@ -45,12 +45,12 @@ func appendComma(dst []byte) []byte {
 }
 
 func appendKey(dst []byte, name string) []byte {
-	return append(AppendString(appendComma(dst), name), ':')
+	return append(AppendStringJSON(appendComma(dst), name), ':')
 }
 
 func appendPartJSON(dst []byte, name, text string) []byte {
 	dst = append(append(append(appendComma(dst), `"@`...), name...), `":`...)
-	return AppendString(dst, text)
+	return AppendStringJSON(dst, text)
 }
 
 func appendEventJSON(dst []byte, e *core.Event) []byte {
@@ -110,14 +110,14 @@ func appendValueJSON(dst []byte, v core.Value) []byte {
 	switch v.Type() {
 	case core.TypeString, core.TypeUntyped:
 		text, _ := v.Text()
-		return AppendString(dst, text)
+		return AppendStringJSON(dst, text)
 	case core.TypeInt:
 		n, _ := v.Int()
 		return strconv.AppendInt(dst, n, 10)
 	case core.TypeFloat:
 		f, _ := v.Float()
 		if math.IsNaN(f) || math.IsInf(f, 0) {
-			return AppendString(dst, v.String())
+			return AppendStringJSON(dst, v.String())
 		}
 		return core.AppendFloat(dst, f)
 	case core.TypeBool:

@@ -33,7 +33,7 @@ func AppendNotificationJSON(dst []byte, n core.Notification) []byte {
 
 // AppendNotificationJSONWith is [AppendNotificationJSON] with another writer of events, which must write one line of JSON.
 func AppendNotificationJSONWith(dst []byte, n core.Notification, appendEvent func([]byte, *core.Event) []byte) []byte {
-	dst = AppendString(append(dst, `{"subscription":`...), n.Subscription)
+	dst = AppendStringJSON(append(dst, `{"subscription":`...), n.Subscription)
 	if n.Cursor != (core.Cursor{}) {
 		dst = append(n.Cursor.Append(append(dst, `,"cursor":"`...)), '"')
 	}
@@ -41,7 +41,7 @@ func AppendNotificationJSONWith(dst []byte, n core.Notification, appendEvent fun
 		dst = strconv.AppendInt(append(dst, `,"gap":`...), n.Gap, 10)
 	}
 	if n.Gap != 0 || n.Reason != "" {
-		dst = AppendString(append(dst, `,"reason":`...), n.Reason)
+		dst = AppendStringJSON(append(dst, `,"reason":`...), n.Reason)
 	}
 	if n.Deliveries != 0 {
 		dst = strconv.AppendInt(append(dst, `,"deliveries":`...), int64(n.Deliveries), 10)

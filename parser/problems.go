@@ -30,10 +30,10 @@ func AppendErrorJSON(dst []byte, err error) []byte {
 }
 
 func appendProblemMembers(dst []byte, p *core.Error) []byte {
-	dst = AppendString(appendKey(dst, "code"), string(p.Code))
-	dst = AppendString(appendKey(dst, "message"), p.Message)
+	dst = AppendStringJSON(appendKey(dst, "code"), string(p.Code))
+	dst = AppendStringJSON(appendKey(dst, "message"), p.Message)
 	if p.File != "" {
-		dst = AppendString(appendKey(dst, "file"), p.File)
+		dst = AppendStringJSON(appendKey(dst, "file"), p.File)
 	}
 	if p.Line > 0 {
 		dst = strconv.AppendInt(appendKey(dst, "line"), int64(p.Line), 10)

@@ -146,7 +146,7 @@ var structured = core.NewMemo(func(e *core.Event) []byte {
 		_ = json.Compact(line, c.data) // it is valid, but may have line ends
 		object = line.Bytes()
 	case formText:
-		object = parser.AppendString(append(object, `,"data":`...), string(c.data))
+		object = parser.AppendStringJSON(append(object, `,"data":`...), string(c.data))
 	case formBase64:
 		object = append(base64.StdEncoding.AppendEncode(append(object, `,"data_base64":"`...), c.data), '"')
 	}

@@ -202,5 +202,5 @@ func (s *socket) notify(_ *feed, notifications []core.Notification) error {
 }
 
 func (s *socket) end(f *feed, reason error) error {
-	return s.send(prefixed("subscription", parser.AppendString(nil, f.subscription.ID()), parser.AppendErrorJSON(nil, reason)))
+	return s.send(prefixed("subscription", parser.AppendStringJSON(nil, f.subscription.ID()), parser.AppendErrorJSON(nil, reason)))
 }

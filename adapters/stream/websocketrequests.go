@@ -161,7 +161,7 @@ func (s *socket) reply(ref, answer []byte) {
 func (s *socket) refuse(ref []byte, reason error) { s.reply(ref, parser.AppendErrorJSON(nil, reason)) }
 
 func object(key, text string) []byte {
-	return fmt.Appendf(nil, `{%q:%s}`, key, parser.AppendString(nil, text))
+	return fmt.Appendf(nil, `{%q:%s}`, key, parser.AppendStringJSON(nil, text))
 }
 
 // prefixed returns a JSON object, which must not be empty, with one more member in front.

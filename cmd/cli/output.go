@@ -115,8 +115,8 @@ func (a *app) result(tag, sentence string, fields ...field) error {
 	case formatJSON:
 		line, separator := []byte{}, byte('{')
 		for _, f := range fields {
-			if line, separator = append(parser.AppendString(append(line, separator), f.name), ':'), ','; f.quoted {
-				line = parser.AppendString(line, f.value)
+			if line, separator = append(parser.AppendStringJSON(append(line, separator), f.name), ':'), ','; f.quoted {
+				line = parser.AppendStringJSON(line, f.value)
 			} else {
 				line = append(line, f.value...)
 			}

@@ -79,7 +79,7 @@ type (
 // text is written in JSON with the escapes that events get.
 type text string
 
-func (t text) MarshalJSON() ([]byte, error) { return parser.AppendString(nil, string(t)), nil }
+func (t text) MarshalJSON() ([]byte, error) { return parser.AppendStringJSON(nil, string(t)), nil }
 
 type verdict string
 

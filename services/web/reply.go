@@ -98,5 +98,5 @@ func WriteErrorAs(w http.ResponseWriter, err error, contentType string, body []b
 
 // AppendReady appends {"ready":ID}, with which a stream says that a subscription is in force.
 func AppendReady(dst []byte, subscription string) []byte {
-	return append(parser.AppendString(append(dst, `{"ready":`...), subscription), '}')
+	return append(parser.AppendStringJSON(append(dst, `{"ready":`...), subscription), '}')
 }

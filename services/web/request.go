@@ -159,12 +159,12 @@ func (b *Batch) AppendResult(dst []byte, result core.Result) []byte {
 	if len(b.warnings) == 0 {
 		return append(dst, '}')
 	}
-	dst = parser.AppendString(append(dst, `,"warnings":[`...), b.warnings[0])
+	dst = parser.AppendStringJSON(append(dst, `,"warnings":[`...), b.warnings[0])
 	for _, warning := range b.warnings[1:] {
-		dst = parser.AppendString(append(dst, ','), warning)
+		dst = parser.AppendStringJSON(append(dst, ','), warning)
 	}
 	if b.unshown > 0 {
-		dst = parser.AppendString(append(dst, ','), "and "+strconv.Itoa(b.unshown)+" more")
+		dst = parser.AppendStringJSON(append(dst, ','), "and "+strconv.Itoa(b.unshown)+" more")
 	}
 	return append(dst, "]}"...)
 }

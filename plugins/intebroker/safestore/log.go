@@ -29,7 +29,7 @@ func AppendRecord(dst []byte, e *core.Event, received time.Time) []byte {
 		dst = append(dst, ',')
 	}
 	if who := e.Origin().Principal.Name; who != "" {
-		dst = append(parser.AppendString(append(dst, `"@principal":`...), who), ',')
+		dst = append(parser.AppendStringJSON(append(dst, `"@principal":`...), who), ',')
 	}
 	return append(received.UTC().AppendFormat(append(dst, `"@received":"`...), time.RFC3339Nano), "\"}\n"...)
 }
