@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
+	"github.com/espalier-pubsub/espalier/services/budget"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 

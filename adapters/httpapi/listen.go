@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/budget"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -105,8 +105,8 @@ func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 	if l.certificates != nil {
 		socket = l.certificates.secure(socket)
 	}
-	terms := budget.WithTerms(context.Background(), budget.Terms{Pool: l.sharedPool, Timeout: l.timeout})
-	base, abort := context.WithCancel(web.WithKeepAlive(terms, keepAlive))
+	budgeted := budget.WithPool(context.Background(), l.sharedPool, l.timeout)
+	base, abort := context.WithCancel(web.WithKeepAlive(budgeted, keepAlive))
 	l.socket, l.abort, l.loopback = socket, abort, socket.Addr().(*net.TCPAddr).IP.IsLoopback()
 	l.server = &http.Server{
 		Handler:     http.HandlerFunc(l.serve),

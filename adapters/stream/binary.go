@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
 	"github.com/espalier-pubsub/espalier/adapters/internal/wire"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/budget"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/espalier-pubsub/espalier/adapters/internal/budget"
+	"github.com/espalier-pubsub/espalier/services/budget"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 

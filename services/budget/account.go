@@ -32,13 +32,13 @@ const (
 	mostStalls = looks / 3
 )
 
-// Open returns an account under the [Terms] in ctx, whose end stops its waits. Unread, which may be nil, reports
+// Open returns an account in the pool of a request's context, whose end stops its waits. Unread, which may be nil, reports
 // whether work is held up by replies that the client has not read. CutOff must make the connection's requests
 // end. Neither may block or use the account.
 func Open(ctx context.Context, unread func() bool, cutOff func(reason error)) *Account {
 	a := &Account{ctx: ctx, unread: unread, cutOff: cutOff}
-	if terms, ok := ctx.Value(termsKey{}).(Terms); ok {
-		a.pool, a.timeout = terms.Pool(), terms.Timeout
+	if given, ok := ctx.Value(termsKey{}).(terms); ok {
+		a.pool, a.timeout = given.pool(), given.timeout
 	} else { // a route that is mounted without a listener
 		a.pool, a.timeout = &Pool{limit: func() int { return math.MaxInt }}, time.Hour
 	}

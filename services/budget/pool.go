@@ -1,6 +1,7 @@
-// Package budget bounds the memory of a service's large requests together, whichever protocol they come by.
+// Package budget bounds the memory of a service's large requests together, whichever protocol they come by. The
+// listener charges every request's body by itself; a route that takes over its connection needs an [Account].
 //
-// A request is charged as it grows, and only for what is past an allowance, so a small one costs an addition
+// A request is charged as it grows, and only for what is past 1 MiB, so a small one costs an addition
 // and a client gains nothing by announcing what it never sends. It may grow while the others hold less than
 // the limit. So all hold less than the limit and one request, and they cannot wait for each other in a circle:
 // the last to have grown can always grow again. One whose client stalls is cut off if others are waiting.
@@ -84,15 +85,16 @@ func IsRefusal(err error) bool {
 	return is
 }
 
-// Terms are those of one listener.
-type Terms struct {
-	Pool    func() *Pool
-	Timeout time.Duration // how long a request may wait for memory in all
-}
-
 type termsKey struct{}
 
-// WithTerms returns the context for a listener's requests.
-func WithTerms(ctx context.Context, terms Terms) context.Context {
-	return context.WithValue(ctx, termsKey{}, terms)
+// terms are those of one listener.
+type terms struct {
+	pool    func() *Pool
+	timeout time.Duration
+}
+
+// WithPool returns the context for a listener's requests, each of which may wait for memory for the timeout in all.
+// The pool is asked for whenever an account is opened, so that it can be that of a listener which starts later.
+func WithPool(ctx context.Context, pool func() *Pool, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, termsKey{}, terms{pool, timeout})
 }

@@ -42,7 +42,7 @@ func newPool() *Pool { return &Pool{limit: func() int { return limit }, refused:
 func (p *Pool) connect(ctx context.Context) *client {
 	c := &client{cut: make(chan struct{})}
 	c.Client = c
-	c.account = Open(WithTerms(ctx, Terms{func() *Pool { return p }, timeout}), nil, func(error) { close(c.cut) })
+	c.account = Open(WithPool(ctx, func() *Pool { return p }, timeout), nil, func(error) { close(c.cut) })
 	return c
 }
 
@@ -55,7 +55,7 @@ func (p *Pool) holds() int {
 func TestASmallRequestNeedsNoAccount(t *testing.T) {
 	var c Claim // its client is nil
 	for range 3 {
-		ct.Must(t, c.Grow(Allowance))
+		ct.Must(t, c.Grow(allowance))
 		c.Release()
 	}
 }
@@ -90,7 +90,7 @@ func TestAWaitEndsInARefusalAndTheServicesOwnWorkIsNotCutOff(t *testing.T) {
 		pool, began := newPool(), time.Now()
 		working, late := pool.connect(t.Context()), pool.connect(t.Context())
 		ct.Must(t, working.Grow(2*limit))
-		err := late.Grow(2 * Allowance)
+		err := late.Grow(2 * allowance)
 		ct.Refused(t, err, core.CodeOverflow, "4MiB (<limits requests>)")
 		ct.Equal(t, IsRefusal(err), true)
 		ct.Equal(t, time.Since(began), timeout)

@@ -3,8 +3,8 @@ package budget
 import "time"
 
 const (
-	// Allowance is the memory that a request may take before it is large.
-	Allowance = 1 << 20
+	// allowance is the memory that a request may take before it is large.
+	allowance = 1 << 20
 	// step is the least that is taken from the pool at a time.
 	step = 256 << 10
 )
@@ -26,14 +26,14 @@ type Claim struct {
 
 // Grow charges for more memory. If the request is large it may wait, and then fail as [IsRefusal] tells.
 func (c *Claim) Grow(bytes int) error {
-	if c.used += bytes; c.used <= Allowance+c.taken {
+	if c.used += bytes; c.used <= allowance+c.taken {
 		return nil
 	}
 	return c.takeMore()
 }
 
 func (c *Claim) takeMore() error {
-	more := max(c.used-Allowance-c.taken, step)
+	more := max(c.used-allowance-c.taken, step)
 	err := c.Client.Account().take(more, &c.waited, c.Client.Excuse)
 	if err == nil {
 		c.taken += more
