@@ -39,7 +39,7 @@ func CompileSchema(main File, others ...File) (*Schema, error) {
 	var r C.report
 	s := &Schema{C.binding_compile_schema(inputOf(files.packed), &r)}
 	if s.compiled == nil {
-		return nil, problems(&r, core.CodeSyntax, files, main.Name)
+		return nil, errors.Join(files.windowsReference, problems(&r, core.CodeSyntax, files, main.Name))
 	}
 	runtime.AddCleanup(s, func(compiled C.xmlSchemaPtr) { C.binding_free_schema(compiled) }, s.compiled)
 	return s, nil
@@ -81,7 +81,7 @@ func CompileStylesheet(main File, others []File, parameters ...Parameter) (*Styl
 	var r C.report
 	s := &Stylesheet{compiled: C.binding_compile_stylesheet(inputOf(files.packed), &r), files: files}
 	if s.compiled == nil {
-		return nil, problems(&r, core.CodeSyntax, files, main.Name)
+		return nil, errors.Join(files.windowsReference, problems(&r, core.CodeSyntax, files, main.Name))
 	}
 	runtime.AddCleanup(s, func(compiled C.xsltStylesheetPtr) { C.binding_free_stylesheet(compiled) }, s.compiled)
 	defer runtime.KeepAlive(s)

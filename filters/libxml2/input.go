@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -17,7 +18,11 @@ import (
 type bundle struct {
 	packed []byte            // as binding.h describes
 	names  map[string]string // by their last segment
+
+	windowsReference error // a likely cause, should the files not compile: libxml2's own words do not name it
 }
+
+var backslashedReference = regexp.MustCompile(`<(?:[\w.-]+:)?(?:include|import|redefine)\s[^>]*?(?:schemaLocation|href)\s*=\s*["']([^"'<>]*\\[^"'<>]*)`)
 
 func bundleOf(main File, others []File) (bundle, error) {
 	b := bundle{names: map[string]string{}}
@@ -28,6 +33,10 @@ func bundleOf(main File, others []File) (bundle, error) {
 		text, err := inUTF8(f.Name, f.Text)
 		if err != nil {
 			return b, err
+		}
+		if found := backslashedReference.FindSubmatchIndex(text); found != nil && b.windowsReference == nil {
+			at := core.Position{File: f.Name, Line: 1 + bytes.Count(text[:found[2]], []byte("\n"))}
+			b.windowsReference = at.Errorf(core.CodeSyntax, "the reference %s is a Windows path; write it with /", core.Quote(string(text[found[2]:found[3]])))
 		}
 		path, err := filepath.Abs(f.Name) // so that references by way of other folders lead back to one URL
 		if err != nil {

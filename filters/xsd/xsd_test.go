@@ -70,6 +70,8 @@ func TestAReloadTakesUpAChangeInAnIncludedFile(t *testing.T) {
 	write("part.xsd", `<element name="n" type="int"/>`)
 	t.Chdir(folder)
 	ct.Refused(t, ct.Check(t, filters(`<filter use="xsd" file="main.xsd"/>`), xsd.Filter), core.CodeSyntax, "test.xml:2:", "main.xsd: ", "part.xsd", "named with include")
+	write("windows.xsd", "\n"+`<include schemaLocation="types\part.xsd"/>`)
+	ct.Refused(t, ct.Check(t, filters(`<filter use="xsd" file="windows.xsd" include="part.xsd"/>`), xsd.Filter), core.CodeSyntax, "windows.xsd:2: ", "write it with /")
 
 	configuration := filters(`<filter use="xsd" file="main.xsd" include="part.xsd"/>`)
 	rig := ct.Start(t, configuration, xsd.Filter)
