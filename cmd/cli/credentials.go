@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -70,7 +71,7 @@ func secretFrom(path, variable string) (string, error) {
 	return readSecret(file, path)
 }
 
-// readSecret reads one line, without its end. Its errors have no position, by which the line would be shown.
+// readSecret reads the one line that is not blank, without its end. Its errors have no position, by which the line would be shown.
 func readSecret(from io.Reader, name string) (string, error) {
 	const longest = 16 << 10
 	content, err := io.ReadAll(io.LimitReader(from, longest+1))
@@ -81,11 +82,11 @@ func readSecret(from io.Reader, name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %s", name, core.Problems(err)[0].Message)
 	}
-	secret := strings.TrimRight(text, "\n")
-	if secret == "" || len(content) > longest || strings.Contains(secret, "\n") || !utf8.ValidString(secret) {
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
+	if len(lines) != 1 || len(content) > longest || !utf8.ValidString(lines[0]) {
 		return "", fmt.Errorf("%s must hold one line of UTF-8 or UTF-16, of up to 16 KiB", name)
 	}
-	return secret, nil
+	return lines[0], nil
 }
 
 func readPair(certPath, keyPath string) (tls.Certificate, error) {

@@ -79,7 +79,7 @@ func TestCommandsSignInOverTLS(t *testing.T) {
 	wantIn(t, pub(1, "--ca", ca), "not allowed to publish: it takes credentials")
 	t.Setenv("ESPALIER_CA", ca)
 	sub := subscribe(t, url, "--cert", write(t, "bob.pem", bob.Cert), "--key", write(t, "bob.key", bob.Key), "--count", "4")
-	pub(0, "--user", "ada", "--password-file", write(t, "password", "hunter2\r\n"))
+	pub(0, "--user", "ada", "--password-file", write(t, "password", "\r\nhunter2\r\n \t\r\n"))
 	pub(0, "--token-file", write(t, "token", token))
 	wantIn(t, pub(1, "--user", "ada"), "the user or the password is wrong")
 

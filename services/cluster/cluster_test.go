@@ -173,6 +173,14 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 	}
 }
 
+func TestTheAuthoritiesMayHaveAByteOrderMark(t *testing.T) {
+	authority := certtest.Authority(t, "ca")
+	nats := brokertest.JetStream(t, func(o *server.Options) {
+		o.TLSConfig, o.TLSTimeout = &tls.Config{Certificates: []tls.Certificate{authority.Issue(t, "nats").Pair}}, 60
+	})
+	join(t, nats, `ca="`+write(t, "ca.pem", "\uFEFF"+authority.Cert)+`"`, "").says("leading")
+}
+
 func TestABrokerOutsideANodeIsRefused(t *testing.T) {
 	known, err := standard.Registry(mirror)
 	ct.Must(t, err)

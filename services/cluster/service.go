@@ -5,8 +5,10 @@ package cluster
 
 import (
 	"context"
+	"crypto/x509"
 	"net"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/services/cluster/internal/jetstore"
 	"github.com/espalier-pubsub/espalier/services/console/panel"
+	"github.com/espalier-pubsub/espalier/services/pemfile"
 	"github.com/espalier-pubsub/espalier/services/store"
 )
 
@@ -74,7 +77,7 @@ func newService(s *core.Setup) (any, error) {
 	if ca, err := s.Path("ca"); err != nil {
 		return nil, err
 	} else if ca != "" {
-		c.options.NATS = append(c.options.NATS, nats.RootCAs(ca))
+		c.options.NATS = append(c.options.NATS, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return readAuthorities(ca) }))
 	}
 	data, _ := core.Find[store.Store](s)
 	s.OnStart(func(ctx context.Context) error { return c.start(ctx, data) })
@@ -91,6 +94,15 @@ func isReachable(address string) bool {
 }
 
 func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+// readAuthorities is called for each connection, so a renewed file needs no restart.
+func readAuthorities(path string) (*x509.CertPool, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return pemfile.Authorities(path, content)
+}
 
 func (c *service) gauge(s *core.Setup, name, help string, read func(*office) int64) {
 	s.Gauge(name, help, func() float64 {
