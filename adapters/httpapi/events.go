@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -77,6 +78,9 @@ func postEvents(w http.ResponseWriter, r *http.Request, session *core.Session) e
 	}
 	if len(p.Events) == 0 && r.ContentLength == 0 {
 		return core.Errorf(core.CodeSyntax, "the request has no body; send events in XML, JSON or CSV")
+	}
+	if len(p.Events) == 0 && strings.HasPrefix(r.Header.Get("Content-Type"), parser.CSV.MediaType) {
+		p.Warn(core.Position{Line: 1}, "the table has no row under its header; curl -d @FILE joins a file's lines, and --data-binary keeps them")
 	}
 	result, err := p.publish(r, session)
 	if err == nil {

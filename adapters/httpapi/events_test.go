@@ -25,6 +25,7 @@ func TestTheContentTellsTheFormat(t *testing.T) {
 	post("text/csv", "Prices of today\nsymbol;price\nACME;1,5\n").is(200,
 		`{"accepted":1,"warnings":["1:1: skipped \"Prices of today\"`, `read \"1,5\" as \"1.5\", and the rest likewise"]}`)
 	stream.next(`"symbol":"ACME"`)
+	post("text/csv", "symbol,noteACME,joined").is(200, `{"accepted":0,"warnings":[`, "--data-binary")
 	post("application/json", `{}`).is(200, `{"accepted":1}`)
 	var header string
 	for i := range 30 {
