@@ -3,6 +3,8 @@
 package config
 
 import (
+	"bytes"
+
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
 )
@@ -21,8 +23,16 @@ func Parse(name string, text []byte, known core.Registry) (core.Plan, error) {
 	return r.plan, nil
 }
 
+// mostMarkup bounds a document's tree and its problems, which can take a hundred times the memory of its text.
+// The size alone will not do, since a configuration may hold a large module.
+const mostMarkup = 500_000
+
 // document allows any depth that <limits> could, since that tag has yet to be read.
 func document(name string, text []byte) (*core.Element, error) {
+	if bytes.Count(text, []byte("<"))+bytes.Count(text, []byte("=")) > mostMarkup {
+		return nil, core.Position{File: name}.Errorf(core.CodeTooLarge,
+			`a configuration may have at most %d tags and attributes, counted by "<" and "="`, mostMarkup)
+	}
 	root, err := parser.Document(name, text, core.Limits{Depth: greatestDepth})
 	if err != nil {
 		return nil, err

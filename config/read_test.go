@@ -115,4 +115,6 @@ func TestAHugeConfigurationGetsAShortAnswer(t *testing.T) {
 
 	err := ct.Check(t, strings.Repeat(`<listen/>`+"\n", 50_000), components...)
 	ct.Equal(t, fmt.Sprint(err), "test.xml:2001:1: a configuration may select at most 2000 components, and this is one more")
+
+	ct.Refused(t, ct.Check(t, strings.Repeat(`<a b=""/>`, 250_000)), core.CodeTooLarge, "test.xml", "at most 500000 tags and attributes")
 }

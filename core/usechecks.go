@@ -12,17 +12,21 @@ type mention struct {
 	at    Position
 }
 
+// mostUnknownTags ends the checks of a wholly wrong plan, since each such tag is compared with all that exist.
+const mostUnknownTags = 200
+
 // checkUses runs each [Use.Check] once, and finds the cycles in what they look up.
 func (g *generation) checkUses() error {
 	var problems []error
-	mentions := map[*choice][]mention{}
+	mentions, unknown := map[*choice][]mention{}, 0
 	for _, c := range g.choices {
-		if c.check == nil {
+		if c.check == nil || unknown > mostUnknownTags {
 			continue
 		}
 		owner := func(e *Element, others []string) (Component, error) {
 			found, err := g.owner(e, others, KindOperator, KindPredicate)
 			if err != nil {
+				unknown++
 				return nil, err
 			}
 			if found.check != nil {

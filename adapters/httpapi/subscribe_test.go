@@ -102,3 +102,10 @@ func TestADrainDeliversWhatIsLeftAndNeverGivesAnEventSourceA5xx(t *testing.T) {
 	stream.is(200, `{"error":{"code":"closed"`)
 	check(t, <-closed)
 }
+
+func TestAQueryOfTooManyParametersIsRefusedAsSuch(t *testing.T) {
+	t.Parallel()
+	service, most := servetest.Start(t, servetest.Plan()), "GET /v1/subscribe?topic=/a"+strings.Repeat("&", 9999)
+	send(t, service, most, "").next("ready")
+	send(t, service, most+"&", "").is(413, "at most 10000 parameters")
+}

@@ -135,6 +135,11 @@ func TestLargeRequestsOfAllProtocolsTakeTurnsAndGiveTheirMemoryBack(t *testing.T
 	idlePeer.expect(wire.Accepted)
 	idleSocket.ask(`{"publish":`+longJSON+"}", "accepted")
 	idleSocket.ask(`{"unsubscribe":"s1","ref":`+longJSON+"}", `\"ref\" is over the limit of 64KiB`)
+	idleSocket.ask(`{"ref":1,"read":"`+strings.Repeat("a", 7<<20)+`"}`, `"ref":1`, "limits subscription")
+	idlePeer.send(wire.Errand, make([]byte, 5<<20), 1)
+	refusal := idlePeer.expect(wire.End)
+	refusal.Uint()
+	ct.Refused(t, refusal.Failure(), core.CodeTooLarge, "4MiB at most")
 	awaitHeld(t, service, false)
 }
 

@@ -77,6 +77,9 @@ func (s *socket) handle(ctx context.Context, message []byte, limits *core.Limits
 	if len(r.ref) > longestRef {
 		r.ref, err = nil, core.Errorf(core.CodeTooLarge, `"ref" is over the limit of %s`, core.FormatSize(longestRef))
 	}
+	if err == nil && r.verb != "publish" && len(r.argument)/len(`\u0000`) > limits.Subscription {
+		r.argument, err = nil, web.TooLarge(limits.Subscription, "subscription")
+	}
 	if err != nil || r.verb != "publish" {
 		s.pace.claim.Release() // a reply may wait for ever
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -13,6 +14,10 @@ import (
 // Query returns a request's query. It refuses a parameter that is neither among the known ones nor
 // access_token, because one that was skipped would quietly change what the request means.
 func Query(r *http.Request, known ...string) (url.Values, error) {
+	const most = 10_000 // net/url takes no more
+	if strings.Count(r.URL.RawQuery, "&") >= most {
+		return nil, core.Errorf(core.CodeTooLarge, "a query may have at most %d parameters", most)
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, core.Errorf(core.CodeSyntax, "cannot read the query: %w; write %% as %%25 and ; as %%3B", err)

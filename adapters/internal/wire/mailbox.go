@@ -39,6 +39,10 @@ func AppendErrand(dst []byte, r inbox.Request) []byte {
 // Errand reads what [AppendErrand] wrote.
 func (p *Payload) Errand() inbox.Request {
 	const mostCursors = 1 << 16 // each takes twelve times the room that it did in the frame
+	const longest = 4 << 20     // an errand outlasts its frame, and so its share of <limits requests>
+	if len(p.Rest) > longest {
+		p.fail(core.Errorf(core.CodeTooLarge, "a request about a mailbox may have %s at most", core.FormatSize(longest)))
+	}
 	r := inbox.Request{
 		Op: inbox.Op(min(p.Uint(), 255)), Path: string(p.text()), Reason: string(p.text()),
 		Most: int(p.Int()), Duration: time.Duration(p.Int()), Wait: time.Duration(p.Int()),
@@ -47,6 +51,9 @@ func (p *Payload) Errand() inbox.Request {
 		if r.Cursors = append(r.Cursors, p.cursor()); len(r.Cursors) > mostCursors {
 			p.fail(core.Errorf(core.CodeTooLarge, "one request may name %d cursors at most", mostCursors))
 		}
+	}
+	if r.Op == inbox.Lease { // it may wait for long, and has no use for them
+		r.Reason, r.Cursors = "", nil
 	}
 	return r
 }

@@ -26,9 +26,15 @@ type outline struct {
 	problems []error
 }
 
+// mostProblems keeps the answer to a large, wholly wrong body short and quick.
+const mostProblems = 20
+
 func (o *outline) fail(err error) { o.problems = append(o.problems, err) }
 
 func (o *outline) tag(e *core.Element, siblings []string, wanted core.Content) {
+	if len(o.problems) >= mostProblems {
+		return
+	}
 	component, err := o.owner(e, siblings)
 	if err != nil {
 		o.fail(err)

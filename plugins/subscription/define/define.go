@@ -75,8 +75,14 @@ func checkTag(a *core.Args) error {
 	return nil
 }
 
+// mostParams bounds the searches for a parameter by its name.
+const mostParams = 100
+
 func (d *definition) readParams(a *core.Args) (params core.Params, err error) {
 	for word := range strings.FieldsSeq(a.String("params")) {
+		if len(params) == mostParams {
+			return nil, errors.Join(err, a.Errorf("params", "a definition may have at most %d parameters", mostParams))
+		}
 		name, fallback, optional := strings.Cut(word, "=")
 		switch {
 		case !paramName.MatchString(name):

@@ -127,16 +127,25 @@ func doubling(n int, body string) string {
 	return definitions
 }
 
+func numbered(format string, n int) string {
+	var all strings.Builder
+	for i := range n {
+		fmt.Fprintf(&all, format, i)
+	}
+	return all.String()
+}
+
 func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ definitions, subscription, place, words string }{
-		"a bad tag":         {`<define tag="1st"><filter/></define>`, "", "config.xml:2:9", `"1st" cannot be a tag`},
-		"a reserved tag":    {`<define tag="Event"><filter/></define>`, "", "config.xml:2:9", "cannot be defined"},
-		"a built-in tag":    {`<define tag="or"><filter/></define>`, "", "config.xml:2:1", "two owners"},
-		"a tag twice":       {is + "\n" + `<define tag="is"><filter/></define>`, "", "config.xml:3:1", "two owners"},
-		"no body":           {`<define tag="a"/>`, "", "config.xml:2:1", "define"},
-		"commas":            {`<define tag="a" params="x,y"><filter/></define>`, "", "config.xml:2:17", "put spaces between names"},
-		"a parameter twice": {`<define tag="a" params="x X"><filter/></define>`, "", "config.xml:2:17", "named twice"},
-		"as":                {`<define tag="a" params="as"><filter/></define>`, "", "config.xml:2:17", "names a step"},
+		"a bad tag":           {`<define tag="1st"><filter/></define>`, "", "config.xml:2:9", `"1st" cannot be a tag`},
+		"a reserved tag":      {`<define tag="Event"><filter/></define>`, "", "config.xml:2:9", "cannot be defined"},
+		"a built-in tag":      {`<define tag="or"><filter/></define>`, "", "config.xml:2:1", "two owners"},
+		"a tag twice":         {is + "\n" + `<define tag="is"><filter/></define>`, "", "config.xml:3:1", "two owners"},
+		"no body":             {`<define tag="a"/>`, "", "config.xml:2:1", "define"},
+		"commas":              {`<define tag="a" params="x,y"><filter/></define>`, "", "config.xml:2:17", "put spaces between names"},
+		"a parameter twice":   {`<define tag="a" params="x X"><filter/></define>`, "", "config.xml:2:17", "named twice"},
+		"as":                  {`<define tag="a" params="as"><filter/></define>`, "", "config.xml:2:17", "names a step"},
+		"too many parameters": {`<define tag="a" params="` + numbered("p%d ", 101) + `"><filter/></define>`, "", "config.xml:2:17", "at most 100 parameters"},
 		"a misspelt reference": {
 			"<define tag=\"a\" params=\"limit\">\n<filter><GT name=\"v\" value=\"$limt\"/></filter></define>", "", "config.xml:3:22", `"limit"`,
 		},
@@ -186,6 +195,15 @@ func TestTenTimesTheChainTakesAboutTenTimesTheWorkToCheck(t *testing.T) {
 	}
 	if few, many := allocations(50), allocations(500); many > 12*few {
 		t.Errorf("%v allocations, and then %v", few, many)
+	}
+}
+
+func TestAWhollyWrongDefinitionGetsAShortAnswer(t *testing.T) {
+	for _, tag := range []string{`<x%d/>`, `<filter as="$x%d"/>`} {
+		_, err := subscribe(`<define tag="a"><or>`+numbered(tag, 1000)+`</or></define>`, "", nil)
+		if problems := len(core.Problems(err)); problems != 20 {
+			t.Errorf("%s has %d problems", tag, problems)
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ func (d *definition) checkReferences() error {
 	var problems []error
 	mapText(d.body, func(text string, at core.Position) string {
 		for _, ref := range reference.FindAllString(text, -1) {
-			if name := referredName(ref); ref != "$$" && !d.has(name) {
+			if name := referredName(ref); ref != "$$" && len(problems) < mostProblems && !d.has(name) {
 				problems = append(problems, at.Errorf(core.CodeUnknownParameter,
 					"%s is not a parameter of <%s> (write $$ for a dollar)%s", core.Quote(ref), d.tag, core.Suggest(name, d.params)))
 			}
