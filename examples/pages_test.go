@@ -13,17 +13,21 @@ import (
 	"github.com/espalier-pubsub/espalier/cmd/cli"
 	"github.com/espalier-pubsub/espalier/internal/brokertest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
+	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/internal/wasmtest"
 )
 
-// TestMain is the espalier command when it is run by that name, with the format of a terminal.
+// TestMain is the espalier command when it is run by that name, with the format of a terminal, and on a free port of loopback.
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) != "espalier" {
 		m.Run()
 		return
 	}
-	if slices.Contains([]string{"match", "explain", "pub", "sub"}, os.Args[1]) {
+	if slices.Contains([]string{"match", "explain", "check", "pub", "sub", "admin"}, os.Args[1]) {
 		os.Args = append(os.Args, "--format", "text")
+	}
+	if slices.Contains([]string{"serve", "demo"}, os.Args[1]) {
+		os.Args = append(os.Args, "--listen", anyPort)
 	}
 	cli.Main()
 }
@@ -31,7 +35,7 @@ func TestMain(m *testing.M) {
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
 	wasmtest.DependOn(t, "tutorial")
-	r.follow("../docs/tutorial.md")
+	r.follow(steps(t, "../docs/tutorial.md"))
 	for _, name := range []string{"main.go", "readings.jsonl", "config.xml", "alarm.xml"} {
 		if read(t, filepath.Join("tutorial", name)) != read(t, filepath.Join(r.dir, name)) {
 			t.Errorf("%s is not what the tutorial ends with", name)
@@ -41,7 +45,7 @@ func TestTutorial(t *testing.T) {
 
 func TestSSHLogins(t *testing.T) {
 	r := newReader(t)
-	r.swap("127.0.0.1:9000", freeAddress(t))
+	r.swap("127.0.0.1:9000", servetest.ReservedAddress(t))
 	r.followExample("ssh-logins")
 }
 
@@ -77,7 +81,8 @@ func TestOwnServiceLinksNothingElse(t *testing.T) {
 		"examples/own-service", "core", "parser", "golang.org/x/text",
 		"adapters/topic", "plugins/subscription/require", "plugins/notification/push",
 		// the listener
-		"adapters/httpapi", "adapters/stream", "adapters/internal/wire", "services/web", "services/allow", "services/inbox", "services/watch", "services/pemfile",
+		"adapters/httpapi", "adapters/stream", "adapters/internal/wire",
+		"services/web", "services/budget", "services/allow", "services/inbox", "services/watch", "services/pemfile",
 		"github.com/coder/websocket",
 	}
 	slices.Sort(linked)

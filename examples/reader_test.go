@@ -3,17 +3,12 @@
 package examples
 
 import (
-	"bufio"
 	"context"
-	"io"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,32 +17,40 @@ import (
 	"github.com/espalier-pubsub/espalier/internal/sharedtest"
 )
 
-// reader follows a page in a folder of its own.
+// reader follows a page in a folder of its own. docs/contributing.md says what it does with each kind of block.
 type reader struct {
 	t         *testing.T
 	ctx       context.Context
 	dir       string
 	env       []string
-	swaps     map[string]string // what the page says, such as a port, and what is used in its place
-	terminals map[string]*bufio.Reader
+	swaps     map[string]string // what the page says, such as a long wait, and what is used in its place
+	addresses map[string]string // likewise for the services, each at port 0 until it says which it took
+	address   string            // where the page has a service that is given no --listen
+	terminals map[string]*terminal
 }
 
-const shownAddress = "127.0.0.1:8000"
+const (
+	defaultAddress = "127.0.0.1:8000"
+	anyPort        = "127.0.0.1:0"
+)
 
 func newReader(t *testing.T) *reader {
+	servetest.Program(t, "sh")
 	servetest.Program(t, "curl")
 	t.Parallel()
-	bin := t.TempDir()
+	tools := t.TempDir()
 	self, err := os.Executable()
 	ct.Must(t, err)
-	ct.Must(t, os.Symlink(self, filepath.Join(bin, "espalier")))
+	ct.Must(t, os.Symlink(self, filepath.Join(tools, "espalier")))
+	// As at a terminal, curl shows no progress meter among its output.
+	ct.Must(t, os.WriteFile(filepath.Join(tools, ".curlrc"), []byte("silent\nshow-error\n"), 0o600))
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
-	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "ESPALIER="+sharedtest.Root(),
+	env := append(os.Environ(), "PATH="+tools+":"+os.Getenv("PATH"), "CURL_HOME="+tools, "ESPALIER="+sharedtest.Root(),
 		"GOPROXY=off", "GOSUMDB=off", "GOWORK=off", "no_proxy=*")
 	return &reader{
-		t: t, ctx: ctx, dir: t.TempDir(), env: env, terminals: map[string]*bufio.Reader{},
-		swaps: map[string]string{shownAddress: "127.0.0.1:0"}, // until a service says which port it took
+		t: t, ctx: ctx, dir: t.TempDir(), env: env, terminals: map[string]*terminal{},
+		swaps: map[string]string{}, addresses: map[string]string{defaultAddress: anyPort}, address: defaultAddress,
 	}
 }
 
@@ -57,18 +60,13 @@ func read(t *testing.T, file string) string {
 	return string(content)
 }
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	ct.Must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func (r *reader) swap(shown, used string) { r.swaps[shown] = used }
 
 func (r *reader) swapped(text string) string {
-	for shown, used := range r.swaps {
-		text = strings.ReplaceAll(text, shown, used)
+	for _, swaps := range []map[string]string{r.swaps, r.addresses} {
+		for shown, used := range swaps {
+			text = strings.ReplaceAll(text, shown, used)
+		}
 	}
 	return text
 }
@@ -77,35 +75,54 @@ func (r *reader) followExample(folder string) {
 	files, err := os.ReadDir(folder)
 	ct.Must(r.t, err)
 	for _, file := range files {
-		r.write(file.Name(), r.swapped(read(r.t, filepath.Join(folder, file.Name()))))
+		r.write(file.Name(), read(r.t, filepath.Join(folder, file.Name())))
 	}
-	r.follow(filepath.Join(folder, "README.md"))
+	r.follow(steps(r.t, filepath.Join(folder, "README.md")))
 }
 
-// A block's first line says what to do with it: "go main.go" writes a file, "diff main.go" edits one,
-// "console" runs commands to their end, and "console second" is a terminal whose command keeps running.
-var block = regexp.MustCompile("(?ms)^```(\\w+) ?(\\S*)\n(.*?)^```$")
+// step is a fenced block that the reader acts on. Its name is that of a file or a terminal.
+type step struct{ language, name, text string }
 
-func (r *reader) follow(page string) {
-	for _, found := range block.FindAllStringSubmatch(read(r.t, page), -1) {
-		switch language, name, text := found[1], found[2], found[3]; {
-		case language == "console" && name == "":
-			r.run(text)
-		case language == "console":
-			r.watch(name, text)
-		case language == "diff":
-			r.edit(name, text)
-		case name != "":
-			r.write(name, text)
+var (
+	block    = regexp.MustCompile("(?ms)^ *```(\\w*) ?([^\n]*)\n(.*?)^ *```$")
+	untested = regexp.MustCompile(`^untested: \S`)
+	// notRun are the languages of output, and those that other tests load or compile.
+	notRun = []string{"", "text", "json", "http", "xml", "go", "nginx"}
+)
+
+func steps(t *testing.T, page string) (all []step) {
+	for _, found := range block.FindAllStringSubmatch(read(t, page), -1) {
+		if s := (step{found[1], found[2], found[3]}); !untested.MatchString(s.name) && (s.name != "" || !slices.Contains(notRun, s.language)) {
+			all = append(all, s)
 		}
 	}
-	if strings.HasSuffix(r.swaps[shownAddress], ":0") {
-		r.t.Errorf("%s started no service", page)
+	if len(all) == 0 && filepath.Dir(page) != "../docs" {
+		t.Fatalf("%s has nothing to run", page)
+	}
+	return all
+}
+
+func (r *reader) follow(steps []step) {
+	for _, s := range steps {
+		switch {
+		case s.language == "sh" && s.name == "":
+			r.try(s.text)
+		case s.language == "console" && s.name == "":
+			r.run(s.text)
+		case s.language == "console":
+			r.watch(s.name, s.text)
+		case s.language == "diff":
+			r.edit(s.name, s.text)
+		case filepath.Ext(s.name) != "":
+			r.write(s.name, s.text)
+		default:
+			r.t.Fatalf("nothing tests this block; name its file, or mark it \"untested: REASON\":\n%s %s\n%s", s.language, s.name, s.text)
+		}
 	}
 }
 
 func (r *reader) write(name, text string) {
-	ct.Must(r.t, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o600))
+	ct.Must(r.t, os.WriteFile(filepath.Join(r.dir, name), []byte(r.swapped(text)), 0o600))
 }
 
 func (r *reader) edit(name, diff string) {
@@ -123,64 +140,4 @@ func (r *reader) edit(name, diff string) {
 		r.t.Fatalf("%s does not have these lines once:\n%s", name, before)
 	}
 	r.write(name, strings.Replace(text, before, after, 1))
-}
-
-// command has a process group of its own, so that all of a pipeline ends with it.
-func (r *reader) command(line string) *exec.Cmd {
-	command := exec.CommandContext(r.ctx, "sh", "-c", r.swapped(line))
-	command.Dir, command.Env = r.dir, append(slices.Clip(r.env), "ESPALIER_URL=http://"+r.swaps[shownAddress])
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	return command
-}
-
-// shows lets "…" stand for any text within a line.
-func (r *reader) shows(got, want string) bool {
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(r.swapped(want), "\n")), "…", ".*")
-	return regexp.MustCompile("^" + pattern + "\n?$").MatchString(got)
-}
-
-func (r *reader) run(session string) {
-	for _, step := range regexp.MustCompile(`(?m)^\$ `).Split(session, -1)[1:] {
-		line, want, _ := strings.Cut(step, "\n")
-		if got, err := r.command(line).CombinedOutput(); !r.shows(string(got), want) || err != nil && want == "" {
-			r.t.Fatalf("%s printed\n%s(%v)\nbut the page shows\n%s", line, got, err, want)
-		}
-	}
-}
-
-func (r *reader) openTerminal(line string) *bufio.Reader {
-	command := r.command(line)
-	output, err := command.StdoutPipe()
-	ct.Must(r.t, err)
-	command.Stderr = command.Stdout
-	ct.Must(r.t, command.Start())
-	r.t.Cleanup(func() {
-		_, _ = io.Copy(io.Discard, output) // ends with the last process of the group
-		_ = command.Wait()
-	})
-	return bufio.NewReader(output)
-}
-
-// aside is what a service may say at any moment, and a page need not show.
-var aside = regexp.MustCompile(`^(time=\S+ level=INFO |espalier: the console is at )`)
-
-// watch starts the terminal's command, if the session begins with one, and waits for the lines that it shows.
-func (r *reader) watch(terminal, session string) {
-	if rest, ok := strings.CutPrefix(session, "$ "); ok {
-		var line string
-		line, session, _ = strings.Cut(rest, "\n")
-		r.terminals[terminal] = r.openTerminal(line)
-	}
-	for awaited := slices.Collect(strings.Lines(session)); len(awaited) > 0; {
-		got, _ := r.terminals[terminal].ReadString('\n')
-		if _, address, ok := strings.Cut(got, "serving on http://"); ok {
-			r.swap(shownAddress, strings.TrimSpace(address))
-		}
-		if i := slices.IndexFunc(awaited, func(want string) bool { return r.shows(got, want) }); i >= 0 {
-			awaited = slices.Delete(awaited, i, i+1) // in any order, as two sensors' readings may cross
-		} else if !aside.MatchString(got) {
-			r.t.Fatalf("the %s terminal printed\n%s\nbut the page shows\n%s", terminal, got, strings.Join(awaited, ""))
-		}
-	}
 }

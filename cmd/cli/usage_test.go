@@ -118,14 +118,14 @@ func TestExamplesInHelpThatReadOurFilesRun(t *testing.T) {
 	}
 }
 
-// A command parses its flags before it looks at --help.
+// This covers the blocks that examples.TestManual cannot run too. A command parses its flags before it looks at --help.
 func TestCommandsInTheManualHaveOnlyKnownFlags(t *testing.T) {
 	t.Chdir(sharedtest.Root())
 	pages, _ := filepath.Glob("docs/*.md")
 	checked := 0
 	for _, page := range append(pages, "README.md") {
-		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
-			for _, command := range regexp.MustCompile(`(?m)(?:^|\| )espalier ((?:'[^']*'|\\\n|[^\n|#>&])+)`).FindAllStringSubmatch(block[1], -1) {
+		for _, block := range regexp.MustCompile("(?s)```(?:sh|console)[^\n]*\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+			for _, command := range regexp.MustCompile(`(?m)(?:^|[|$] )espalier ((?:'[^']*'|\\\n|[^\n|#>&])+)`).FindAllStringSubmatch(block[1], -1) {
 				args := words(command[1])
 				checked++
 				if help := run(t, append(args, "--help")...); !strings.Contains(help, "espalier "+args[0]) {
@@ -136,20 +136,6 @@ func TestCommandsInTheManualHaveOnlyKnownFlags(t *testing.T) {
 	}
 	if checked < 40 {
 		t.Errorf("found only %d commands", checked)
-	}
-}
-
-func TestTheManualShowsWhatIsPrinted(t *testing.T) {
-	t.Chdir(sharedtest.Root())
-	manual := readFile(t, "docs/cli.md") + readFile(t, "docs/replay.md")
-	listings := regexp.MustCompile("(?s)```console\n\\$ espalier (.*?[^\\\\])\n(.*?)```").FindAllStringSubmatch(manual, -1)
-	if len(listings) == 0 {
-		t.Fatal("the manual shows no command with its output")
-	}
-	for _, listing := range listings {
-		if got := run(t, append(words(listing[1]), "--format", "text")...); got != listing[2] {
-			t.Errorf("espalier %s prints:\n%s", listing[1], got)
-		}
 	}
 }
 

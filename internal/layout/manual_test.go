@@ -38,6 +38,7 @@ var (
 	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 	code        = regexp.MustCompile("(?s)```.*?```")
+	indentation = regexp.MustCompile(`(?m)^\t+`)
 	goCode      = regexp.MustCompile("(?s)```go\n(.*?)```")
 )
 
@@ -68,15 +69,19 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
-func TestCodeOnTheFirstPagesIsThatOfAnExample(t *testing.T) {
-	examples := ""
-	for _, source := range read(t, "examples/*/*.go") {
-		examples += source
+func unindented(text string) string { return indentation.ReplaceAllString(text, "") }
+
+// A listing may leave lines out, with a line that is only "…".
+func TestEveryGoListingIsCompiledSource(t *testing.T) {
+	var sources []string
+	for _, source := range read(t, "examples/*.go", "examples/*/*.go", "services/console/panel/example_test.go", "services/store/pebblestore/store_test.go") {
+		sources = append(sources, unindented(source))
 	}
-	for name, page := range read(t, "README.md", "docs/extending.md") {
+	for name, page := range read(t, "README.md", "docs/*.md") {
 		for _, found := range goCode.FindAllStringSubmatch(page, -1) {
-			if !strings.Contains(examples, found[1]) {
-				t.Errorf("%s shows code that no example has:\n%s", name, found[1])
+			listing := regexp.MustCompile("(?sm)^" + strings.ReplaceAll(regexp.QuoteMeta(unindented(found[1])), "…\n", ".*"))
+			if !slices.ContainsFunc(sources, listing.MatchString) {
+				t.Errorf("%s shows code that no example has; put it in examples/listings_test.go:\n%s", name, found[1])
 			}
 		}
 	}
