@@ -117,12 +117,12 @@ func TestCallsWaitForTheConnectionWithPatience(t *testing.T) {
 	publish := func() <-chan error {
 		done := make(chan error, 1)
 		go func() { _, err := client.Publish(ctx, numbered(0, 0)); done <- err }()
-		clock.AwaitAlarms(2)
+		clock.AwaitAlarms(t, 2)
 		return done
 	}
 	relay.point("")
 	relay.cut()
-	clock.AwaitAlarms(1)
+	clock.AwaitAlarms(t, 1)
 	done := publish()
 	clock.Advance(time.Minute)
 	if err := <-done; core.CodeOf(err) != core.CodeUnavailable || !strings.Contains(err.Error(), "gave up after 1m") {

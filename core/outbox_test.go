@@ -40,7 +40,7 @@ func TestAStalledReaderHoldsPublishersBrieflyAndIsToldWhatItMissed(t *testing.T)
 	r := start(t, tight())
 	s := r.subscribe(overflowing("drop"))
 	done := r.publishAside("A1", "A2", "A3", "A4", "A5", "A6")
-	r.clock.AwaitAlarms(1)
+	r.clock.AwaitAlarms(t, 1)
 	r.publish("B1") // feeds no full outbox
 	r.clock.Advance(249 * time.Millisecond)
 	stillWaiting(t, done)
@@ -123,7 +123,7 @@ func TestAnInjectedEventHoldsItsPublisherToo(t *testing.T) {
 	r.subscribe(`<relay><is>B</is></relay>`)
 	s := r.subscribe(overflowing("drop"))
 	done := r.publishAside("B1", "B2", "B3", "B4", "B5")
-	r.clock.AwaitAlarms(1)
+	r.clock.AwaitAlarms(t, 1)
 	stillWaiting(t, done)
 	for i := range 5 {
 		n, _ := s.Next(t.Context())

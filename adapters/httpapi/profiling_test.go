@@ -47,7 +47,7 @@ func TestARecordingRunsAloneAndForItsTime(t *testing.T) {
 			defer close(replied)
 			replied <- send(t, service, "GET "+path, "")
 		}()
-		s.Clock.AwaitAlarms(1)
+		s.Clock.AwaitAlarms(t, 1)
 		ct.Equal(t, runtime.SetMutexProfileFraction(-1) > 0, name == "mutex")
 		s.Do("GET", path, "", 409, "another request")
 		s.Clock.Advance(20 * time.Second)

@@ -26,7 +26,7 @@ func pulsing(t *testing.T) (*command, *coretest.Clock) {
 	clock := stoppedClock()
 	service := surroundings{clock: clock, brokerClock: clock, extra: []core.Component{stock}}.start(t, "serve", "--config", file, "--listen", "127.0.0.1:0")
 	service.url()
-	clock.AwaitAlarms(1)
+	clock.AwaitAlarms(t, 1)
 	return service, clock
 }
 
@@ -43,10 +43,10 @@ func TestMonitorAlertsOnceWhenThePulsesStopAndSaysWhenTheyAreBack(t *testing.T) 
 	clock.Advance(15 * time.Second)
 	monitor.out.await(t, `\n{"alert":"`+service.url()+`","time":"2026-01-05T09:30:29.999999999Z","silence":15,"reason":"the service does not answer"}\n`)
 	for range 3 { // each new connection repeats the second pulse
-		clock.AwaitAlarms(2)
+		clock.AwaitAlarms(t, 2)
 		clock.Advance(5 * time.Second)
 	}
-	serviceClock.AwaitAlarms(1)
+	serviceClock.AwaitAlarms(t, 1)
 	serviceClock.Advance(5 * time.Second)
 	monitor.out.await(t, `^{"pulse":1,.*\n{"pulse":2,.*\n{"alert".*\n{"recovered":"[^"]+","time":"[^"]+","silence":30,"restarted":false}\n{"pulse":3,.*\n$`)
 	monitor.interrupt()

@@ -146,7 +146,7 @@ func TestPubPacesByTheRecordedIntervals(t *testing.T) {
 		wait time.Duration
 		id   string
 	}{{5 * time.Second, "b"}, {25 * time.Second, "c"}} {
-		clock.AwaitAlarms(1)
+		clock.AwaitAlarms(t, 1)
 		clock.Advance(step.wait - time.Nanosecond)
 		run(t, "pub", "--url", url, fmt.Sprint("@id=marker", i))
 		clock.Advance(time.Nanosecond)

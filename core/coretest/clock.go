@@ -3,6 +3,7 @@ package coretest
 import (
 	"slices"
 	"sync"
+	"testing"
 	"time"
 )
 
@@ -71,10 +72,23 @@ func (c *Clock) Advance(d time.Duration) {
 }
 
 // AwaitAlarms returns once at least n alarms are set, which shows that other goroutines have begun to wait.
-func (c *Clock) AwaitAlarms(n int) {
+// After a minute of real time it ends the test.
+func (c *Clock) AwaitAlarms(t testing.TB, n int) {
+	t.Helper()
+	late := false
+	patience := time.AfterFunc(time.Minute, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		late = true
+		c.changed.Broadcast()
+	})
+	defer patience.Stop()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.alarms) < n {
+		if late {
+			t.Fatalf("gave up waiting for %d alarms, of which %d are set", n, len(c.alarms))
+		}
 		c.changed.Wait()
 	}
 }

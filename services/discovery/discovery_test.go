@@ -157,7 +157,7 @@ func TestAnAddressThatComesLateIsAnnounced(t *testing.T) {
 		return fmt.Sprint(sections)
 	}
 	for range 3 {
-		rig.Clock.AwaitAlarms(1)
+		rig.Clock.AwaitAlarms(t, 1)
 		rig.Clock.Advance(time.Minute)
 	}
 	ct.Equal(t, strings.Count(rig.Log.String(), fault), 1)

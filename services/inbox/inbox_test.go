@@ -94,14 +94,14 @@ func fetchLater(s *dt.Site, query string) <-chan string {
 func TestAWaitingFetchIsTheOneConsumer(t *testing.T) {
 	s := start(t, "")
 	fetched := fetchLater(s, "wait=5000")
-	s.Clock.AwaitAlarms(1)
+	s.Clock.AwaitAlarms(t, 1)
 	s.Do("GET", at+"/events", "", 409, "has a consumer already")
 	s.Do("GET", at+"/events?lease=1s", "", 409)
 	s.Clock.Advance(5 * time.Second)
 	ct.Equal(t, <-fetched, "")
 
 	fetched = fetchLater(s, "wait=1h")
-	s.Clock.AwaitAlarms(1)
+	s.Clock.AwaitAlarms(t, 1)
 	s.Emit("1")
 	ct.Equal(t, dt.Parse(t, <-fetched).String(), "1")
 	ct.Equal(t, s.Fetch("subscriptions/a/events").String(), "1")

@@ -29,7 +29,7 @@ func TestLeasesAndTheirCountsOutlastARestart(t *testing.T) {
 	ct.Equal(t, show(r.lease(box, 9)), "4")
 	leased := make(chan []mailbox.Item)
 	go func() { items, _ := box.AwaitLease(ctx, 9, time.Minute); leased <- items }()
-	r.clock.AwaitAlarms(1)
+	r.clock.AwaitAlarms(t, 1)
 	r.clock.Advance(59 * time.Second)
 	ct.Equal(t, show(<-leased), "1x2 3x2")
 }

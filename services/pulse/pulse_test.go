@@ -23,7 +23,7 @@ func configuration(parameters, others string) string {
 
 func start(t *testing.T, body string, extra ...core.Component) *ct.Rig {
 	rig := ct.Start(t, body, append(extra, httpapi.Listen, pulse.Service)...)
-	rig.Clock.AwaitAlarms(1)
+	rig.Clock.AwaitAlarms(t, 1)
 	return rig
 }
 
@@ -60,8 +60,8 @@ func (r reader) next() (p pulse.Pulse) {
 	return p
 }
 
-func pass(rig *ct.Rig, d time.Duration) {
-	rig.Clock.AwaitAlarms(1)
+func pass(t *testing.T, rig *ct.Rig, d time.Duration) {
+	rig.Clock.AwaitAlarms(t, 1)
 	rig.Clock.Advance(d)
 }
 
@@ -76,10 +76,10 @@ func TestPulsesCarryCountsAndRatesAndAreNoEvents(t *testing.T) {
 	ct.Equal(t, 0 < first.Memory.Heap && first.Memory.Heap < first.Memory.Total, true)
 
 	rig.Publish(strings.Repeat(`{"a":1}`+"\n", 20))
-	pass(rig, 5*time.Second)
+	pass(t, rig, 5*time.Second)
 	ct.Equal(t, pulses.next().Rate, pulse.Rate{Now: 4, Peak: 4, Mean: 4})
 	rig.Publish(strings.Repeat(`{"a":1}`+"\n", 5))
-	pass(rig, 5*time.Second)
+	pass(t, rig, 5*time.Second)
 	third := pulses.next()
 	ct.Equal(t, third.Rate, pulse.Rate{Now: 1, Peak: 4, Mean: 2.5})
 	ct.Equal(t, third.Uptime, 10)
@@ -117,7 +117,7 @@ func TestABrokerThatHangsShowsNoOldPulse(t *testing.T) {
 	}}
 	rig := start(t, configuration(``, `<service use="stuck"/>`), stuck)
 	hang.Store(true)
-	pass(rig, time.Minute)
+	pass(t, rig, time.Minute)
 	<-hung
 	pulses := open(t, rig, nil)
 	close(released)
@@ -127,8 +127,8 @@ func TestABrokerThatHangsShowsNoOldPulse(t *testing.T) {
 func TestHistoryOutlastsAReconfigurationAndStreamsSayWhyTheyEnd(t *testing.T) {
 	rig := start(t, configuration(``, ``))
 	rig.Publish(strings.Repeat(`{"a":1}`+"\n", 10))
-	pass(rig, 5*time.Second)
-	pass(rig, time.Millisecond)
+	pass(t, rig, 5*time.Second)
+	pass(t, rig, time.Millisecond)
 	old := open(t, rig, nil)
 	ct.Equal(t, old.next().Number, 2)
 	rig.Publish(`{"a":1}`)

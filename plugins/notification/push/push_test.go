@@ -108,7 +108,7 @@ func TestOverflow(t *testing.T) {
 	for overflow, wantEnd := range map[string]core.Code{"drop": "", "disconnect": core.CodeOverflow} {
 		t.Run(overflow, func(t *testing.T) {
 			rig, s, done := flood(t, overflow)
-			rig.Clock.AwaitAlarms(1)
+			rig.Clock.AwaitAlarms(t, 1)
 			rig.Clock.Advance(250 * time.Millisecond)
 			<-done
 			ids, lost, err := drain(s)

@@ -99,7 +99,7 @@ func TestTheRulesOfCloudEventsWebhooksAreKept(t *testing.T) {
 	ct.Equal(t, sent.Method+" "+sent.Header.Get("WebHook-Request-Origin"), "POST events.example")
 	pauses(t, s, time.Second)
 	ct.Equal(t, r.replies(429, "Retry-After", s.Clock.Now().Add(time.Hour).Format(http.TimeFormat)).RequestURI, "/")
-	s.Clock.AwaitAlarms(1)
+	s.Clock.AwaitAlarms(t, 1)
 	s.Clock.Advance(time.Hour - 1)
 	ct.Equal(t, s.Clock.Alarms(), 1)
 	s.Clock.Advance(1)

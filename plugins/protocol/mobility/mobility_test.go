@@ -112,7 +112,7 @@ func TestWhatNoSessionHasExpires(t *testing.T) {
 	_, err := second.MoveIn(t.Context(), token)
 	ct.Must(t, err)
 	s.Clock.Advance(time.Hour)
-	s.Clock.AwaitAlarms(1)
+	s.Clock.AwaitAlarms(t, 1)
 	ct.Must(t, second.Close())
 	servetest.Await(t, "the expiry", func() bool { s.Clock.Advance(time.Minute); return len(s.Broker().Subscriptions()) == 0 })
 	_, err = first.MoveIn(t.Context(), token)
