@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/espalier-pubsub/espalier/core"
 )
@@ -21,11 +20,9 @@ var limitParams = core.Params{
 }
 
 // mergeLimits lets the limits be spread over several tags, while one that is set twice is still an error.
-func mergeLimits(earlier, e *core.Element) *core.Element {
-	return &core.Element{
-		Name: e.Name, Position: e.Position, Text: cmp.Or(e.Text, earlier.Text),
-		Attrs: slices.Concat(earlier.Attrs, e.Attrs), Children: slices.Concat(earlier.Children, e.Children),
-	}
+func mergeLimits(all, e *core.Element) {
+	all.Name, all.Position, all.Text = e.Name, e.Position, cmp.Or(e.Text, all.Text)
+	all.Attrs, all.Children = append(all.Attrs, e.Attrs...), append(all.Children, e.Children...)
 }
 
 func (r *reading) limits(e *core.Element) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ type reading struct {
 	problems  []error
 	presumed  []core.Use // what the entries that could not be read may have meant
 	classes   []classEntry
-	unchecked bool // the plan is too large to hand to the core
+	unchecked bool // the plan is too large, or too little of it was read, to hand to the core
 }
 
 // mostEntries bounds the core's checks, which compare each component with every other.
@@ -30,13 +31,13 @@ func read(root *core.Element, known core.Registry, secrets vault, override func(
 		applyOverride(override, root)
 	}
 	limits := core.NewElement("limits")
-	for _, e := range r.children(root) {
+	for e := range r.children(root) {
 		s, opensSection := sectionOpenedBy(e)
 		switch {
 		case opensSection:
 			r.section(s, e)
 		case e.Is("limits"):
-			limits = mergeLimits(limits, e)
+			mergeLimits(limits, e)
 		case e.Is("subscribe"):
 			r.standing(e, secrets)
 		case slices.ContainsFunc(shorthands, e.Is):
@@ -65,11 +66,18 @@ func (r *reading) use(c core.Component, args *core.Element) {
 	r.plan.Uses = append(r.plan.Uses, core.Use{Component: c, Args: args})
 }
 
-// children returns those of a tag that may have neither attributes nor text.
-func (r *reading) children(e *core.Element) []*core.Element {
+// children yields those of a tag that may have neither attributes nor text. It stops when there are far more
+// problems than will be reported, since each costs a search for what was meant.
+func (r *reading) children(e *core.Element) iter.Seq[*core.Element] {
 	_, err := core.Params{}.Bind(e, core.Anything)
 	r.fail(err)
-	return e.Children
+	return func(yield func(*core.Element) bool) {
+		for _, child := range e.Children {
+			if r.unchecked = len(r.problems) > 2*mostProblems; r.unchecked || !yield(child) {
+				return
+			}
+		}
+	}
 }
 
 func (r *reading) section(s section, e *core.Element) {
@@ -82,7 +90,7 @@ func (r *reading) section(s section, e *core.Element) {
 		r.presumeUse(e)
 		e = &core.Element{Name: e.Name, Children: e.Children}
 	}
-	for _, child := range r.children(e) {
+	for child := range r.children(e) {
 		switch {
 		case child.Is(s.entry):
 			r.entry(s, child)

@@ -165,3 +165,21 @@ func TestRulesShareTheMembersOfALargeGroup(t *testing.T) {
 	ct.Equal(t, broker.Allows(core.Principal{Name: "ada"}, publishing), true)
 	ct.Equal(t, broker.Allows(core.Principal{Name: "eve"}, publishing), false)
 }
+
+func TestAWhollyWrongConfigurationTakesLittleMoreThanItsTree(t *testing.T) {
+	known := builtIn(t)
+	for _, body := range []string{
+		numbered("<a#/>", 20_000), "<services>" + numbered(`<service use="a#"/>`, 20_000) + "</services>",
+		numbered(`<limits hops="#"/>`, 20_000), `<allow origin="` + numbered("a# ", 200_000) + `"/>`,
+	} {
+		document := ct.Document(body)
+		tree := allocated(func() { _, _ = parser.Document("", document, core.Limits{}) })
+		if bytes := allocated(func() {
+			if _, err := config.Parse(ct.File, document, known); err == nil {
+				t.Errorf("%.40s was accepted", body)
+			}
+		}); bytes > 3*tree+30<<20 {
+			t.Errorf("%.40s took %d bytes, and its tree %d", body, bytes, tree)
+		}
+	}
+}

@@ -49,7 +49,11 @@ func newList(s *core.Setup) (any, error) {
 
 // readAll reads the values of a parameter, each of which may list several, separated by spaces.
 func readAll[T any](s *core.Setup, name string, parse func(string) (T, error), problems *[]error) (all []T) {
+	const mostProblems = 20
 	for word := range strings.FieldsSeq(strings.Join(s.Strings(name), " ")) {
+		if len(*problems) == mostProblems {
+			break
+		}
 		value, err := parse(strings.TrimSuffix(word, ","))
 		if err != nil {
 			*problems = append(*problems, s.Errorf(name, "cannot allow this %s: %w", name, err))
