@@ -33,6 +33,10 @@ func (b *Build) Subscription() *Subscription { return b.node.subscription }
 // Replaying reports whether the tree is built for a [Replay], whose services are never started.
 func (b *Build) Replaying() bool { return b.node.subscription.engine.replaying }
 
+// Restored returns [Source.Restored], and must be called from New. A plug-in should then bear with what it would
+// refuse in a new subscription, if notifications can wait meanwhile.
+func (b *Build) Restored() bool { return b.compiler.restored }
+
 // Select asks the dispatcher for the events that meet all of the conditions. If New returns a nil [Node],
 // the operator is a leaf that emits them; otherwise its node gets them as if from one more child.
 func (b *Build) Select(conditions ...Condition) { b.selected = &conditions }

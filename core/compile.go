@@ -52,6 +52,7 @@ func (t *tree) release() {
 type compiler struct {
 	tree
 	within    []Condition
+	restored  bool
 	uses      []*choice
 	problems  []error
 	depth     int
@@ -84,7 +85,7 @@ func (en *engine) compile(g *generation, source Source, who *Principal) (*tree, 
 	}
 	text := unsafe.String(unsafe.SliceData(source.Text), len(source.Text))
 	s := &Subscription{engine: en, id: source.Name, text: text, principal: who, session: source.session, extras: &noExtras}
-	c := &compiler{tree: tree{subscription: s, gen: g}, within: source.Within}
+	c := &compiler{tree: tree{subscription: s, gen: g}, within: source.Within, restored: source.Restored}
 	c.fail(source.Root.Position.Locate(checkName(source.Name)))
 	s.root = c.root(source.Root)
 	if s.sink = source.Sink; s.sink == nil {

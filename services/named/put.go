@@ -97,10 +97,6 @@ func purposeOf(session *core.Session) purpose {
 	return session.Value(purposeKey{}, func() any { return forClient }).(purpose)
 }
 
-// Restoring reports whether the session's subscription is a saved one that is being put back in force. Its
-// policy should then bear with what it would refuse in a new one, if notifications can wait meanwhile.
-func Restoring(session *core.Session) bool { return purposeOf(session) == forRestoring }
-
 func (r *Registry) subscribe(ctx context.Context, why purpose, who core.Principal, source core.Source) (*core.Subscription, error) {
 	session := r.broker.Session(core.Client{Principal: who})
 	session.Value(purposeKey{}, func() any { return why })

@@ -84,7 +84,7 @@ func checkURL(b *core.Build) error {
 	if checking := preflight.Broker(b); checking != nil {
 		return preflight.WarnIfStanding(b, b.Element().Position.Locate(checkAllowed(checking, target)))
 	}
-	if session := b.Subscription().Session(); session != nil && !b.Replaying() && !named.Restoring(session) {
+	if session := b.Subscription().Session(); session != nil && !b.Replaying() && !b.Restored() {
 		return b.Element().Position.Locate(checkAllowed(session.Broker(), target))
 	}
 	return nil
