@@ -34,7 +34,7 @@ func TestMonitorAlertsOnceWhenThePulsesStopAndSaysWhenTheyAreBack(t *testing.T) 
 	service, serviceClock := pulsing(t)
 	clock := stoppedClock()
 	monitor := surroundings{clock: clock}.start(t, "monitor", "--url", service.url())
-	monitor.out.await(t, `^{"pulse":1,.*"components":{"stock":{"boxes_total":3}}}\n`)
+	monitor.out.await(t, `^{"pulse":1,.*"components":{"listen":{[^}]*},"stock":{"boxes_total":3}}}\n`)
 
 	clock.Advance(15*time.Second - 1)
 	serviceClock.Advance(5 * time.Second)

@@ -99,7 +99,8 @@ func TestAnyComponentsMetricsAreInThePulse(t *testing.T) {
 		return identity{}, nil
 	}}
 	rig := start(t, configuration(``, `<service use="stock" n="3"/><service use="stock" n="4"/>`), stock)
-	ct.Says(t, open(t, rig, nil).line(), `"components":{"stock":{"boxes_total":3},"stock#2":{"boxes_total":4}}`, `"name":"ORDERS","role":"standby"`)
+	ct.Says(t, open(t, rig, nil).line(), `"components":{"listen":{"large_requests_bytes":0,`,
+		`},"stock":{"boxes_total":3},"stock#2":{"boxes_total":4}}`, `"name":"ORDERS","role":"standby"`)
 }
 
 func TestABrokerThatHangsShowsNoOldPulse(t *testing.T) {
