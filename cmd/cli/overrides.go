@@ -118,15 +118,20 @@ func (o overrides) implies(entry *core.Element, service string) bool {
 	if name, ok := config.ComponentOf(entry.Text); ok {
 		use = name
 	}
+	return use != "" && o.comesWith(strings.TrimSpace(use), service) ||
+		slices.ContainsFunc(entry.Children, func(child *core.Element) bool { return o.implies(child, service) })
+}
+
+func (o overrides) comesWith(component, service string) bool {
 	for _, kind := range []core.Kind{core.KindPack, core.KindPolicy, core.KindProtocol, core.KindInputFilter, core.KindService} {
-		if selected, ok := o.known.Lookup(strings.TrimSpace(use), kind); ok {
+		if selected, ok := o.known.Lookup(component, kind); ok {
 			bundled, _ := core.NewRegistry(selected)
 			if _, found := bundled.Lookup(service, core.KindService); found {
 				return true
 			}
 		}
 	}
-	return slices.ContainsFunc(entry.Children, func(child *core.Element) bool { return o.implies(child, service) })
+	return false
 }
 
 func hasParameter(e *core.Element, name string) bool {
