@@ -5,12 +5,14 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/espalier-pubsub/espalier/core"
@@ -99,7 +101,9 @@ func (l *Listener) URL() string {
 
 func (l *Listener) bind(ctx context.Context, keepAlive time.Duration) error {
 	socket, err := web.Listen(ctx, l.address)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; stop what serves there, or choose another address with --listen or <listen address>", err)
+	} else if err != nil {
 		return err
 	}
 	if l.certificates != nil {

@@ -90,7 +90,7 @@ func TestServeReportsEveryProblemAndATakenPort(t *testing.T) {
 	wantIn(t, start(t, "serve", "--listen", "127.0.0.1:0", "--config", file).exits(1).err.String(),
 		"service.xml:2:", `did you mean "content"?`, "service.xml:3:", `did you mean "event"?`)
 	address := strings.TrimPrefix(serve(t), "http://")
-	wantIn(t, start(t, "serve", "--listen", address).exits(1).err.String(), address, "in use")
+	wantIn(t, start(t, "serve", "--listen", address).exits(1).err.String(), address, "in use", "--listen")
 }
 
 func TestExtraComponentsAreSelectedUnlessAFileLeavesThemOut(t *testing.T) {
