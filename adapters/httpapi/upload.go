@@ -10,6 +10,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/services/budget"
 	"github.com/espalier-pubsub/espalier/services/web"
 )
 
@@ -90,8 +91,9 @@ func refuseField(part *multipart.Part) error {
 		core.Quote(part.FormName()))
 }
 
+// unreadableForm does not blame the form for the listener's own refusals, after which the client may try again.
 func unreadableForm(err error) error {
-	if core.CodeOf(err) == web.CodeTimeout {
+	if core.CodeOf(err) == web.CodeTimeout || budget.IsRefusal(err) {
 		return err
 	}
 	return core.Errorf(core.CodeSyntax, "the form is malformed or cut short: %s", core.Quote(err.Error()))

@@ -66,13 +66,14 @@ func awaitHeld(t *testing.T, service servetest.Service, held bool) {
 }
 
 // post sends a body but for its last bytes.
-func post(t *testing.T, service servetest.Service, path, body string, missing int) net.Conn {
+func post(t *testing.T, service servetest.Service, path, body string, missing int, headerLines ...string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", service.Address)
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	context.AfterFunc(servetest.Context(t), func() { _ = conn.Close() })
-	_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", path, len(body)+missing, body) // the reply tells
+	_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n%s\r\n%s", // the reply tells
+		path, len(body)+missing, strings.Join(headerLines, ""), body)
 	return conn
 }
 
@@ -86,12 +87,18 @@ func expectReply(t *testing.T, conn net.Conn, parts ...string) {
 	ct.Says(t, whole.String(), parts...)
 }
 
+// httpReplies is what a reply says, by whether its request is refused.
+var httpReplies = map[bool][]string{true: {"503", "Retry-After: 1", `"overflow"`, "limits requests"}, false: {"200 OK"}}
+
 // largeRequests has each way to send one, and checks that it is refused or else accepted, and that small ones pass.
 var largeRequests = map[string]func(t *testing.T, service servetest.Service, long, refused bool){
 	"HTTP": func(t *testing.T, service servetest.Service, long, refused bool) {
-		want := map[bool][]string{true: {"503", "Retry-After: 1", `"overflow"`, "limits requests"}, false: {"200 OK"}}[refused]
-		expectReply(t, post(t, service, "/v1/events", map[bool]string{true: longJSON, false: manyJSON}[long], 0), want...)
+		expectReply(t, post(t, service, "/v1/events", map[bool]string{true: longJSON, false: manyJSON}[long], 0), httpReplies[refused]...)
 		expectReply(t, post(t, service, "/v1/events", "{}", 0), "200 OK")
+	},
+	"upload": func(t *testing.T, service servetest.Service, long, refused bool) {
+		form := "--b\r\nContent-Disposition: form-data; name=f; filename=f.json\r\n\r\n" + map[bool]string{true: longJSON, false: manyJSON}[long] + "\r\n--b--"
+		expectReply(t, post(t, service, "/v1/events", form, 0, "Content-Type: multipart/form-data; boundary=b\r\n"), httpReplies[refused]...)
 	},
 	"WebSocket": func(t *testing.T, service servetest.Service, long, refused bool) {
 		socket := openSocket(t, service)
