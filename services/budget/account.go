@@ -21,7 +21,7 @@ type Account struct {
 	held         int
 	transferring bool        // a read or a write is waiting for the client
 	watch        *time.Timer // runs while anything is held
-	stalls       int         // how often the watch has found the client stalling
+	stalls       int         // how often the watch has found the client stalling since a request last ended
 	reason       error       // why it was cut off
 }
 
@@ -81,9 +81,10 @@ func (a *Account) Release(bytes int) {
 	if bytes = min(bytes, a.held); bytes == 0 {
 		return
 	}
+	a.stalls = 0 // a request has ended, and the next is not to answer for its time
 	if a.held -= bytes; a.held == 0 {
 		a.watch.Stop()
-		a.watch, a.stalls = nil, 0
+		a.watch = nil
 	}
 	p.release(bytes)
 }

@@ -122,3 +122,23 @@ func TestASlowClientIsCutOffOnlyWhenOthersWait(t *testing.T) {
 		next.Release()
 	})
 }
+
+func TestAConnectionsEarlierRequestsDoNotCountAsItsStalling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := newPool()
+		steady, next := pool.connect(t.Context()), pool.connect(t.Context())
+		var waiter sync.WaitGroup
+		unhandled := 0 // each request comes while the one before it is handled, so something is always held
+		for i := range 20 {
+			ct.Must(t, steady.Grow(2*limit))
+			if i == 15 {
+				waiter.Go(func() { _ = next.Grow(2 * limit); next.Release() })
+			}
+			ct.Must(t, steady.dawdle(time.Second+time.Millisecond))
+			steady.account.Release(unhandled)
+			unhandled = steady.HandOver()
+		}
+		steady.account.Close()
+		waiter.Wait()
+	})
+}
