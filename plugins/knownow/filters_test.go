@@ -85,6 +85,21 @@ func TestAttachedFiltersAreBounded(t *testing.T) {
 	r.Expect(403, "may not readdress", "notify", "kn_to", "/a")
 }
 
+func TestAFilterMayBeReplacedAtTheLimit(t *testing.T) {
+	r := start(t, `filters="2"`, attributes.Set)
+	u := r.Subscribe("/b")
+	for _, value := range []string{"1", "2"} {
+		r.OK("add_topic", "kn_to", "/a", "kn_filtername", "set", "kn_filterparams", "name=topic&value="+value)
+		r.OK("route", "kn_from", "/a", "kn_to", "/b", "kn_id", "r", "kn_filtername", "set", "kn_filterparams", "name=route&value="+value)
+	}
+	r.OK("update_route", "kn_from", "/a", "kn_id", "r", "kn_expires", "+60")
+	r.Notify("/a", "")
+	got := u.Next()
+	equal(t, got.Get("topic")+got.Get("route"), "22")
+	r.Expect(413, `"knownow" filters`, "add_topic", "kn_to", "/b", "kn_filtername", "set", "kn_filterparams", "name=a&value=b")
+	r.Expect(413, `"knownow" filters`, "route", "kn_from", "/a", "kn_to", "/b", "kn_filtername", "set", "kn_filterparams", "name=a&value=b")
+}
+
 func TestXSLTServesAsAFilter(t *testing.T) {
 	if !libxml2.Available {
 		t.Skip("it needs the build tag libxml2")

@@ -54,7 +54,8 @@ func (r *Router) attachable() []core.Component {
 }
 
 // startFilter starts the one that the headers name, if they do. The session is nil if they come from the store.
-func (r *Router) startFilter(ctx context.Context, session *core.Session, headers wire.Form) (*filter, error) {
+// Replaced is as for countFilter.
+func (r *Router) startFilter(ctx context.Context, session *core.Session, headers wire.Form, replaced func() *filter) (*filter, error) {
 	name := headers.Get(wire.FilterName)
 	if _, bare, found := strings.Cut(name, wire.Filters[1:]+"/"); found {
 		name = bare
@@ -72,14 +73,31 @@ func (r *Router) startFilter(ctx context.Context, session *core.Session, headers
 	if err != nil {
 		return nil, err
 	}
-	f, settings := &filter{}, r.settings.Load()
-	if r.filters.Add(1) > int64(settings.Filters) {
-		err = OverLimit("the number of attached filters", "filters", strconv.Itoa(settings.Filters))
-	} else if f.running, err = r.broker.StartFilter(ctx, component, params, settings.FilterFolder); err == nil {
-		return f, nil
+	f := &filter{}
+	if err = r.countFilter(ctx, replaced); err == nil {
+		f.running, err = r.broker.StartFilter(ctx, component, params, r.settings.Load().FilterFolder)
 	}
-	r.filters.Add(-1)
-	return nil, core.Errorf(core.CodeOf(err), "cannot attach the filter %s: %w", core.Quote(name), err)
+	if err != nil {
+		r.filters.Add(-1)
+		return nil, core.Errorf(core.CodeOf(err), "cannot attach the filter %s: %w", core.Quote(name), err)
+	}
+	return f, nil
+}
+
+// countFilter counts one more, even if it refuses it. A filter starts before the one that it replaces stops, so
+// such ones may double the limit for a moment. Replaced finds that one, if there is any, in a transaction.
+func (r *Router) countFilter(ctx context.Context, replaced func() *filter) error {
+	most := r.settings.Load().Filters
+	excess := r.filters.Add(1) - int64(most)
+	if excess <= 0 {
+		return nil
+	}
+	return r.broker.Update(ctx, func(*core.Tx) error {
+		if old := replaced(); old != nil && old.running != nil && excess <= int64(most) {
+			return nil
+		}
+		return OverLimit("the number of attached filters", "filters", strconv.Itoa(most))
+	})
 }
 
 func (r *Router) findFilter(name string) (core.Component, error) {

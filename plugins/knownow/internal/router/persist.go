@@ -135,7 +135,7 @@ func (r *Router) restoreTopic(ctx context.Context, _, value []byte) error {
 	if err != nil {
 		return err
 	}
-	if p.filter, err = r.startFilter(ctx, nil, headers); err != nil {
+	if p.filter, err = r.startFilter(ctx, nil, headers, func() *filter { return nil }); err != nil {
 		p.filter = &filter{fault: core.Errorf(core.CodeUnavailable, "the filter of the topic %s did not start: %w", core.Quote(record.Name), err)}
 	}
 	return errors.Join(err, r.broker.Update(ctx, func(tx *core.Tx) error {

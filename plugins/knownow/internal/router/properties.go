@@ -57,9 +57,10 @@ func (r *Router) SetProperties(ctx context.Context, session *core.Session, name 
 	r.editing.Lock()
 	defer r.editing.Unlock()
 	var merged wire.Form
+	var attached *filter
 	err := r.broker.Update(ctx, func(*core.Tx) error {
 		if t := r.find(name); t != nil {
-			merged = t.headers
+			merged, attached = t.headers, t.filter
 		}
 		return nil
 	})
@@ -78,7 +79,7 @@ func (r *Router) SetProperties(ctx context.Context, session *core.Session, name 
 	}
 	refilter := changes.Has(wire.FilterName) || changes.Has(wire.FilterParams)
 	if err == nil && refilter {
-		next.filter, err = r.startFilter(ctx, session, headers)
+		next.filter, err = r.startFilter(ctx, session, headers, func() *filter { return attached })
 	}
 	if err != nil {
 		return err

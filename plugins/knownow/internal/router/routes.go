@@ -176,7 +176,7 @@ func (r *Router) establish(ctx context.Context, session *core.Session, record ro
 			rt.release()
 		}
 	}()
-	if rt.filter, err = r.startFilter(ctx, session, record.Headers); err != nil {
+	if rt.filter, err = r.startFilter(ctx, session, record.Headers, rt.replacedFilter); err != nil {
 		return err
 	}
 	if err := rt.subscribe(ctx); err != nil {
@@ -191,6 +191,14 @@ func (r *Router) establish(ctx context.Context, session *core.Session, record ro
 		}
 		return err
 	})
+}
+
+// replacedFilter returns that of the route whose place this one is to take.
+func (rt *route) replacedFilter() *filter {
+	if from := rt.router.find(rt.From); from != nil && from.routes[rt.id] != nil {
+		return from.routes[rt.id].filter
+	}
+	return nil
 }
 
 func (r *Router) install(tx *core.Tx, session *core.Session, rt *route) (err error) {
