@@ -75,7 +75,7 @@ func TestATunnelIsToldWhatItHasLost(t *testing.T) {
 	u = r.Tunnel(u.Journal, "do_since_checkpoint", checkpoint)
 	gap := u.Next()
 	equal(t, gap.Get("kn_gap")+" "+gap.Get("kn_route_location"), "3 "+r.URL+u.Journal+"/kn_gap")
-	says(t, gap.Get("kn_payload"), "4KiB")
+	says(t, gap.Get("kn_payload"), `4KiB (<service use="knownow" queue>)`)
 	equal(t, values(u.Drain(), "n"), "3 4")
 	equal(t, r.Tunnel(u.Journal, "do_since_checkpoint", "forgotten").Next().Get("kn_gap"), "-1")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"strconv"
+	"strings"
 
 	"github.com/espalier-pubsub/espalier/core"
 	"github.com/espalier-pubsub/espalier/parser"
@@ -148,7 +149,14 @@ func (rt *route) countLoss(count int64, reason string) {
 	}
 }
 
+// ownSettings names, in place of a mailbox's limits, what a user of the router can change.
+var ownSettings = strings.NewReplacer(
+	"(maxBytes)", `(<service use="knownow" queue>)`,
+	"(maxCount)", "(kn_max_queue_size)",
+	"(maxAge)", `(<service use="knownow" reconnect>, or kn_default_kn_expires)`,
+)
+
 // gapHeaders are those of an event that tells of a loss.
 func gapHeaders(n core.Notification) wire.Form {
-	return wire.Form{{Name: wire.Gap, Value: strconv.FormatInt(n.Gap, 10)}, {Name: wire.Payload, Value: n.Reason}}
+	return wire.Form{{Name: wire.Gap, Value: strconv.FormatInt(n.Gap, 10)}, {Name: wire.Payload, Value: ownSettings.Replace(n.Reason)}}
 }

@@ -28,7 +28,7 @@ func (r *Router) openQueue(tx *core.Tx, rt, old *route) (err error) {
 	courier := webhook.Courier{Broker: r.broker, Log: r.log.With("from", rt.From, "route", rt.id), URL: rt.To, GiveUp: r.givesUp}
 	courier.Encode = func(item mailbox.Item) (string, []byte) {
 		if item.Gap != 0 {
-			courier.Log.Warn("an off-host route has lost events", "lost", item.Gap, "reason", item.Reason)
+			courier.Log.Warn("an off-host route has lost events", "lost", item.Gap, "reason", ownSettings.Replace(item.Reason))
 			return wire.FormType, []byte(notifyOfGap(rt, item).Encode())
 		}
 		return wire.FormType, []byte(encodeNotify(item.Events[0], stamp(item.Subscription)).Encode())
