@@ -92,7 +92,7 @@ func serve(t *testing.T) (*dt.Site, string) {
 	target, err := url.Parse(s.URL)
 	ct.Must(t, err)
 	f := &front{restart: func() { s.Restart(body) }, proxy: http.StripPrefix("/below", &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Rewrite:   func(r *httputil.ProxyRequest) { servetest.Forward(r, target) },
 		Transport: &http.Transport{DisableKeepAlives: true}, ErrorLog: log.New(io.Discard, "", 0),
 	})}
 	mux := http.NewServeMux()

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
+	"github.com/espalier-pubsub/espalier/internal/servetest"
 )
 
 func TestAnAdministratorSignsInWithAPassword(t *testing.T) {
@@ -46,7 +47,7 @@ func TestTheConsoleWorksBelowAProxysPrefix(t *testing.T) {
 	s := serve(t, "")
 	target, err := url.Parse(s.URL)
 	ct.Must(t, err)
-	proxy := httptest.NewServer(http.StripPrefix("/below", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}))
+	proxy := httptest.NewServer(http.StripPrefix("/below", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { servetest.Forward(r, target) }}))
 	t.Cleanup(proxy.Close)
 	s.URL = proxy.URL + "/below"
 	b := s.open("/console#workbench")

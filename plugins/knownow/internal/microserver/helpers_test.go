@@ -13,6 +13,7 @@ import (
 
 	"github.com/espalier-pubsub/espalier/internal/browsertest"
 	ct "github.com/espalier-pubsub/espalier/internal/configtest"
+	"github.com/espalier-pubsub/espalier/internal/servetest"
 	"github.com/espalier-pubsub/espalier/plugins/knownow/internal/kntest"
 )
 
@@ -46,7 +47,7 @@ func newNetwork(t *testing.T, r *kntest.Router) *network {
 	proxy.Rewrite = func(p *httputil.ProxyRequest) {
 		target, err := url.Parse(siteOf(n.router.Load()))
 		ct.Must(t, err)
-		p.SetURL(target)
+		servetest.Forward(p, target)
 	}
 	n.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n.down.Load() {
