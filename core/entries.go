@@ -213,7 +213,8 @@ func (s *Subscription) keepToBudget() {
 func (en *engine) reportEvictions(s *Subscription) {
 	lost := s.store.evicted
 	s.store.evicted = 0
-	en.gap(s, lost, "partial matches were dropped to keep to the subscription's memory budget of "+FormatSize(s.budget))
+	en.gap(s, lost, "the oldest state, such as partial matches, was dropped to keep to the subscription's memory budget of "+
+		FormatSize(s.budget)+" (<subscription memory>, up to <limits memory>)")
 }
 
 // clear forgets all entries without saving that.
