@@ -27,7 +27,7 @@ func (p *publisher) persist(ctx context.Context, attempt func() error) error {
 		}
 		p.progress.erase()
 		if isUnconfirmed(err) && len(p.places) > 0 {
-			p.warn(p.places[0], "the service did not confirm "+counted(len(p.events), "event")+" from here on, which will be sent again and may arrive twice")
+			p.warn(p.places[0], "the service did not confirm "+counted(len(p.events), "event")+" from here on, which will be sent again and may arrive more than once")
 		}
 		if waited := p.clock.Now().Sub(began); waited >= told {
 			told = waited + reminderInterval
