@@ -167,6 +167,9 @@ func TestRulesShareTheMembersOfALargeGroup(t *testing.T) {
 }
 
 func TestAWhollyWrongConfigurationTakesLittleMoreThanItsTree(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector, which runs the short tests, empties pools at random")
+	}
 	known := builtIn(t)
 	for _, body := range []string{
 		numbered("<a#/>", 20_000), "<services>" + numbered(`<service use="a#"/>`, 20_000) + "</services>",

@@ -42,6 +42,9 @@ func TestMailAndErrandsComeOutAsTheyWentIn(t *testing.T) {
 
 		errand := wire.AppendErrand(nil, request)
 		whole, cut := wire.Payload{Rest: errand}, wire.Payload{Rest: errand[:len(errand)-1]}
+		if request.Op == inbox.Lease {
+			request.Reason, request.Cursors = "", nil // it has no use for them
+		}
 		if got := whole.Errand(); whole.Err != nil || !reflect.DeepEqual(got, request) {
 			t.Fatalf("seed %d: got %+v, %v; want %+v", seed, got, whole.Err, request)
 		}
