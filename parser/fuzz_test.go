@@ -80,7 +80,7 @@ func referenceEvents(src string) (events []*core.Event, ok bool) {
 var (
 	reservedKey = regexp.MustCompile(`@|\\u0040`)
 	// encoding/json replaces what is no character, and we refuse it.
-	damagedText = regexp.MustCompile(`not valid UTF-8|half of a surrogate pair`)
+	damagedText = regexp.MustCompile(`not valid UTF-8|UTF-16 begins here|half of a surrogate pair`)
 )
 
 func FuzzJSONAgainstEncodingJSON(f *testing.F) {
@@ -88,9 +88,9 @@ func FuzzJSONAgainstEncodingJSON(f *testing.F) {
 	addSeeds(f, jsonReads, jsonFaults)
 	f.Fuzz(func(t *testing.T, src string) {
 		got := readInput(t, core.Input{}, src)
-		if strings.HasPrefix(strings.TrimSpace(src), "<") || strings.Contains(src, "\x00") || strings.Contains(src, "\ufeff") ||
+		if strings.HasPrefix(strings.TrimSpace(src), "<") || strings.ContainsAny(src, "\x00\ufeff\x1a") ||
 			strings.HasPrefix(src, "\xff\xfe") || strings.HasPrefix(src, "\xfe\xff") {
-			return // XML, or another encoding
+			return // XML, another encoding, or the marks that joined files leave
 		}
 		want, valid := referenceEvents(src)
 		switch {

@@ -79,9 +79,9 @@ func (n *referenceNode) matches(e *core.Element) bool {
 }
 
 var (
-	// What encoding/xml reads otherwise: other encodings, DOCTYPEs, which it only skims, the byte-order marks of
-	// joined files, and white space in attributes, which it does not normalise.
-	beyondReference = regexp.MustCompile(`(?i)\x00|<!d|.\x{feff}|\n\x{feff}|=\s*("[^"]*|'[^']*)[\t\r\n]`)
+	// What encoding/xml reads otherwise: other encodings, DOCTYPEs, which it only skims, the byte-order marks and
+	// Ctrl-Zs of joined files, and white space in attributes, which it does not normalise.
+	beyondReference = regexp.MustCompile(`(?i)\x00|\x1a|<!d|.\x{feff}|\n\x{feff}|=\s*("[^"]*|'[^']*)[\t\r\n]`)
 	// What it refuses and we take: the names of XML's fifth edition, and other declarations.
 	referenceIsStricter = regexp.MustCompile(`invalid XML name: .*[^\x00-\x7f]|unsupported version|CharsetReader`)
 	// What is not well-formed, though it takes it.
