@@ -17,7 +17,7 @@ var match100k = libraryWorkload("match-100k", "JSON events matched a second")
 
 const (
 	matchSubscriptions = 100_000
-	matchEvents        = 400_000
+	matchEvents        = 200_000
 )
 
 // matchRound holds both sides to the same matches for every event.
