@@ -112,7 +112,7 @@ var largeRequests = map[string]func(t *testing.T, service servetest.Service, lon
 		if refused {
 			_, err := p.expect(wire.Outcome).Outcome()
 			ct.Refused(t, err, core.CodeOverflow, "<limits requests>")
-			ct.Equal(t, err.(interface{ RetryAfter() time.Duration }).RetryAfter(), time.Second) //nolint:errorlint // it is the outermost
+			ct.Equal(t, err.(interface{ RetryAfter() time.Duration }).RetryAfter(), time.Second)
 		} else {
 			p.expect(wire.Accepted)
 		}
