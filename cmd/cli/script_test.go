@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -10,7 +11,17 @@ import (
 
 // TestMain puts a real espalier program on the PATH.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"espalier": func() { cli.Main() }})
+	testscript.Main(withoutOwnService{m}, map[string]func(){"espalier": func() { cli.Main() }})
+}
+
+// withoutOwnService keeps the tests from the service that a developer's environment names.
+type withoutOwnService struct{ *testing.M }
+
+func (m withoutOwnService) Run() int {
+	for _, name := range []string{"URL", "USER", "PASSWORD", "TOKEN", "CA", "CERT", "KEY"} {
+		_ = os.Unsetenv("ESPALIER_" + name)
+	}
+	return m.M.Run()
 }
 
 func TestScripts(t *testing.T) {
