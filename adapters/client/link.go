@@ -25,6 +25,7 @@ type link struct {
 	unanswered     []publish // oldest first
 	bytes          int       // of those
 	sent, answered uint64
+	loneEnd        uint64 // how far into the bytes sent the latest publish ends that found no other unanswered
 	confirmed      uint64 // bytes that the service is known to have read
 }
 

@@ -15,7 +15,6 @@ type Report func(events int, result core.Result, err error)
 type publish struct {
 	events, bytes int
 	report        Report
-	lone          uint64 // if no other was unanswered, how far into the connection's bytes it ends
 }
 
 // Publish returns once the service has the events safe. If ctx ends first, they may still be published.
@@ -58,17 +57,17 @@ func (c *Conn) Submit(ctx context.Context, events []*core.Event, report Report) 
 	if bytes == 0 {
 		return core.Errorf(core.CodeTooLarge, "the events are over the protocol's limit of %s; send fewer at once", core.FormatSize(wire.MaxPayload))
 	}
-	p := publish{events: len(events), bytes: bytes, report: report}
-	if len(l.unanswered) == 0 {
-		p.lone = l.out.Total()
+	lone := len(l.unanswered) == 0
+	if lone {
+		l.loneEnd = l.out.Total()
 	}
-	l.unanswered = append(l.unanswered, p)
+	l.unanswered = append(l.unanswered, publish{len(events), bytes, report})
 	l.bytes += bytes
 	l.sent++
 	// A lone publish has nothing to be batched with, and waking the writer would only delay it. So little is
 	// under way that any socket has room for it, and the write cannot outlast ctx.
 	const socketRoom = 4 << 10
-	if p.lone == 0 || p.lone-l.confirmed > socketRoom || !l.writing.TryLock() {
+	if !lone || l.loneEnd-l.confirmed > socketRoom || !l.writing.TryLock() {
 		l.out.Wake()
 		return nil
 	}
@@ -125,6 +124,6 @@ func (l *link) settle(result core.Result, err error) {
 	l.unanswered = l.unanswered[1:]
 	l.bytes -= oldest.bytes
 	l.answered++
-	l.confirmed = max(l.confirmed, oldest.lone)
+	l.confirmed = l.loneEnd // answers come in order, and that publish was the oldest
 	oldest.report(oldest.events, result, err)
 }
