@@ -10,6 +10,7 @@ import (
 	"github.com/espalier-pubsub/espalier/cmd/cli/internal/timeline"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/services/cluster"
 )
 
 // benchTarget is what bench measures: a broker in this process, or a service.
@@ -34,7 +35,7 @@ func (a *app) benchTarget(ctx context.Context, flags benchFlags) (*benchTarget, 
 	if err != nil {
 		return nil, err
 	}
-	if selectsCluster(text) {
+	if namesService(text, cluster.Cluster.Name) {
 		return nil, errors.New("bench does not join a cluster; start its nodes with 'espalier serve', and name one with --url")
 	}
 	data, err := os.MkdirTemp("", "espalier-bench-")

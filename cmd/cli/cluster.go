@@ -11,7 +11,6 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/plugins/knownow"
 	"github.com/espalier-pubsub/espalier/services/cluster"
 )
@@ -37,12 +36,6 @@ func (o overrides) persistTopics(architecture *core.Element) {
 			setParameter(router, "persistent", "/**")
 		}
 	}
-}
-
-// selectsCluster leaves the problems of a document to whoever runs it.
-func selectsCluster(text []byte) bool {
-	architecture, err := parser.Document("", text, core.Limits{})
-	return err == nil && len(servicesNamed(architecture, cluster.Cluster.Name)) > 0
 }
 
 // nodeConfiguration is the document that a node runs whenever it leads.

@@ -13,6 +13,9 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
+	"github.com/espalier-pubsub/espalier/parser"
+	"github.com/espalier-pubsub/espalier/plugins/intebroker/standby"
+	"github.com/espalier-pubsub/espalier/services/cluster"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -48,10 +51,10 @@ func (a *app) serve(ctx context.Context, path string, flags overrides) error {
 	if err != nil {
 		return err
 	}
-	if flags.cluster != "" || selectsCluster(text) {
+	if flags.cluster != "" || namesService(text, cluster.Cluster.Name) {
 		return a.serveNode(ctx, &nodeConfiguration{path: path, name: name, text: text}, flags, hangups)
 	}
-	if selectsStandby(text) {
+	if namesService(text, standby.Service.Name) {
 		return (&pairedServer{a, path, name, text, flags, hangups}).run(ctx)
 	}
 	running, err := config.Start(ctx, name, text, a.registry, a.runOptions(savedFile(path, flags.data), flags, slog.LevelInfo))
@@ -108,6 +111,12 @@ func urlsOf(broker *core.Broker) (urls []string) {
 		urls = append(urls, listener.URL())
 	}
 	return urls
+}
+
+// namesService leaves the problems of a document to whoever runs it.
+func namesService(text []byte, service string) bool {
+	architecture, err := parser.Document("", text, core.Limits{})
+	return err == nil && len(servicesNamed(architecture, service)) > 0
 }
 
 func selects(broker *core.Broker, service string) bool {

@@ -9,15 +9,8 @@ import (
 	"github.com/espalier-pubsub/espalier/adapters/httpapi"
 	"github.com/espalier-pubsub/espalier/config"
 	"github.com/espalier-pubsub/espalier/core"
-	"github.com/espalier-pubsub/espalier/parser"
 	"github.com/espalier-pubsub/espalier/plugins/intebroker/standby"
 )
-
-// selectsStandby leaves the problems of a document to whoever runs it.
-func selectsStandby(text []byte) bool {
-	architecture, err := parser.Document("", text, core.Limits{})
-	return err == nil && len(servicesNamed(architecture, standby.Service.Name)) > 0
-}
 
 // pairedServer runs a configuration that selects the service standby, in each role that the server gets.
 type pairedServer struct {
